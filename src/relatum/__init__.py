@@ -1,0 +1,47 @@
+"""Find what is missing in relational data.
+
+>>> model = relatum.train(relatum.read("graph.tsv"))
+>>> model.predict(head="Norway", relation="borders")
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from relatum.runtime.errors import InputError, RelatumError
+
+if TYPE_CHECKING:
+    from relatum.api.data import inspect, read, split
+    from relatum.api.fact_model import FactModel, load
+    from relatum.api.training import train
+    from relatum.completion.evaluation import Evaluation
+    from relatum.data.database import Database
+    from relatum.data.graph import Graph
+
+__version__ = "0.1.0"
+__all__ = [
+    "Database", "Evaluation", "FactModel", "Graph", "InputError", "RelatumError",
+    "inspect", "load", "read", "split", "train",
+]  # fmt: skip
+
+# Imported on first use: torch takes a second, and numba and polars a fifth each.
+_HOMES = {
+    "inspect": "api.data",
+    "read": "api.data",
+    "split": "api.data",
+    "FactModel": "api.fact_model",
+    "load": "api.fact_model",
+    "train": "api.training",
+    "Evaluation": "completion.evaluation",
+    "Database": "data.database",
+    "Graph": "data.graph",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'relatum' has no attribute {name!r}")
+    return getattr(import_module(f"relatum.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,3 @@
+from relatum.cli.main import main
+
+main()

@@ -1,0 +1,144 @@
+"""Results as text for a terminal."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from rich.cells import cell_len
+
+from relatum.runtime.progress import printable
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from relatum import Evaluation, FactModel
+    from relatum.api.demo import Demo
+    from relatum.ranking.metrics import Metrics
+
+_METRICS = ("MRR", "Hits@1", "Hits@3", "Hits@10", "MR")
+_RELATIONS_SHOWN = 10
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def as_json(value: Any) -> None:
+    print(json.dumps(value))
+
+
+def counted(counts: Mapping[str, int]) -> str:
+    return ", ".join(f"{count:,} {name}" for name, count in counts.items())
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> None:
+    """`align` has < or > for each column. Names are never cut or wrapped."""
+    lines = [[printable(cell) for cell in row] for row in (headings, *rows)]
+    widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
+        print(
+            "  ".join(
+                c + gap if side == "<" else gap + c for c, gap, side in zip(line, gaps, align, strict=True)
+            ).rstrip()
+        )
+
+
+def inspection(summary: dict[str, Any]) -> None:
+    for source in summary["sources"]:
+        say(
+            f"{source['name']}: {source['format']}, {'with a' if source['header'] else 'no'} header, {source['rows']:,} rows"
+        )
+        if source["columns"]:
+            say("  " + ", ".join(f"{role} = {column}" for role, column in source["columns"].items()))
+        if source["unused_columns"]:
+            say("  not used: " + ", ".join(column or "(no heading)" for column in source["unused_columns"]))
+        skipped = {"lines above the table": source["title_lines"], "empty rows": source["empty_rows"]}
+        if any(skipped.values()):
+            say("  skipped: " + counted({what: count for what, count in skipped.items() if count}))
+    say()
+    say(counted({name: summary[name] for name in ("entities", "relations", "facts")}))
+    if summary["parts"]:
+        say("Split: " + counted(summary["parts"]))
+    for key, text in (
+        ("duplicates", "Repeated rows, counted once"),
+        ("in_several_parts", "Facts that another part repeats"),
+        ("display_names", "Entities with a display name"),
+    ):
+        if summary[key]:
+            say(f"{text}: {summary[key]:,}")
+    say()
+    counts = list(summary["by_relation"].items())
+    table(("facts", "relation"), ((f"{count:,}", name) for name, count in counts[:_RELATIONS_SHOWN]), "><")
+    _more(len(counts) - _RELATIONS_SHOWN)
+
+
+def training(model: FactModel, seconds: float, output: Path) -> None:
+    say(
+        f"Trained {model.settings.model} (dim {model.settings.dim}, {model.epochs} epochs) on {model.facts:,} facts "
+        f"in {seconds:.1f} s, and saved it as {output}"
+    )
+    if model.valid:
+        say()
+        evaluation(model.valid, "Validated on")
+
+
+def evaluation(result: Evaluation, verb: str) -> None:
+    say(f"{verb} {result.ranked:,} held-out facts: both sides, all entities, filtered; a tie costs half a place.")
+    if result.unseen:
+        say(f"{result.unseen:,} of them have an entity or relation that training never saw, and count like the rest.")
+    if result.left_out:
+        say(f"Left out {result.left_out:,} more, which the model learned from.")
+    say()
+    table(("", *_METRICS), [("model", *_cells(result)), ("frequency baseline", *_cells(result.baseline))], "<>>>>>")
+
+
+def by_relation(result: Evaluation, top: int) -> None:
+    if top:
+        shown = list(result.by_relation.values())[:top]
+        rows = [(f"{m.ranked:,}", *_cells(m), f"{m.baseline_mrr:.3f}", m.name) for m in shown]
+        say()
+        table(("facts", *_METRICS, "baseline MRR", "relation"), rows, ">>>>>>><")
+        _more(len(result.by_relation) - top)
+
+
+def answers(frame: pl.DataFrame) -> None:
+    def shown(row: dict[str, Any], role: str) -> str:
+        name = row.get(f"{role}_name", row[role])
+        return str(name) if name == row[role] else f"{name} ({row[role]})"
+
+    rows = [
+        (str(row["rank"]), f"{row['score']:.3f}", *(shown(row, role) for role in ("head", "relation", "tail")),
+         "known" if row.get("known") else "")
+        for row in frame.iter_rows(named=True)
+    ]  # fmt: skip
+    table(("rank", "score", "head", "relation", "tail", ""), rows, ">><<<<")
+
+
+def demo(result: Demo) -> None:
+    say(f"Learned {result.learned:,} facts about the world (data: GeoNames), with {result.test.ranked:,} more hidden.")
+    say("For each relation, here are the hidden facts about the best-connected places, and the model's guesses:")
+    say()
+    rows = [
+        (f"{row['head']}  {row['relation']}  ?", row["hidden"], f"{row['rank'] or '-'}", ", ".join(row["guesses"]))
+        for row in result.examples.iter_rows(named=True)
+    ]
+    table(("query", "hidden answer", "rank", "best guesses"), rows, "<<><")
+    say()
+    evaluation(result.test, "Ranked all")
+    say()
+    say("Next:  relatum train example:world -o world.relatum     (or your own file of triples)")
+    say("       relatum predict world.relatum --head Norway --relation speaks")
+
+
+def _cells(metrics: Metrics) -> tuple[str, ...]:
+    shares = metrics.mrr, metrics.hits_at_1, metrics.hits_at_3, metrics.hits_at_10
+    return (*(f"{share:.3f}" for share in shares), f"{metrics.mr:,.1f}")
+
+
+def _more(count: int) -> None:
+    if count > 0:
+        say(f"... and {count:,} more relations; --json has them all.")

@@ -1,0 +1,40 @@
+"""The entry point: turns every expected failure into a message and an exit status."""
+
+import gc
+import io
+import logging
+import sys
+
+from relatum.cli.commands import app
+from relatum.runtime.errors import RelatumError
+from relatum.runtime.progress import log, printable
+
+_INTERRUPTED = 130  # typer's status for Ctrl-C
+
+
+def main() -> None:
+    # Importing torch makes a million lasting objects. Scanning them, then and at exit, is a third of a short command.
+    gc.set_threshold(1_000_000)
+    log.addHandler(logging.StreamHandler())
+    log.setLevel(logging.INFO)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        app(prog_name="relatum")
+    except RelatumError as error:
+        _fail(str(error), error.exit_status)
+    except OSError as error:
+        _fail(str(error), 1)
+    except MemoryError:
+        _fail("Out of memory. Lower --dim, --batch or --negatives, or use a part of the data.", 1)
+    except SystemExit as stop:
+        if stop.code == _INTERRUPTED:
+            _fail("Interrupted.", 1)
+        raise
+    finally:
+        gc.freeze()
+
+
+def _fail(message: str, status: int) -> None:
+    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,1 @@
+"""The missing-facts job: fitting, evaluating and answering queries."""

@@ -1,0 +1,49 @@
+"""Which facts a run learns from, and which it validates on."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from relatum.data.database import Database
+from relatum.data.graph import Graph
+from relatum.data.splitting import eligible_facts, hold_out
+from relatum.runtime.errors import InputError
+from relatum.runtime.progress import log
+
+_HELD_SHARE, _MOST_HELD = 0.1, 5_000
+
+
+@dataclass(frozen=True)
+class Material:
+    """A supplied test part is never in here, so that it cannot shape the model."""
+
+    train: Graph  # has only names that its facts use
+    valid: Graph
+    own_hold_out: bool  # if so, `valid` has the codes of `train`, and is learned in the end
+
+
+def material_from(database: Database, share: float | None, relations: Sequence[str], seed: int) -> Material:
+    """Use the supplied validation part or, failing that, hold out `share` of the facts of `relations`."""
+    train = database.graph("train" if "train" in database.parts else None).compact()
+    if (database.parts and "train" not in database.parts) or not len(train):
+        raise InputError("This split has no training facts. Add a train file, or name the one file to learn from.")
+    if "valid" in database.parts:
+        valid = database.graph("valid")
+        valid = valid.where(~database.graph("train").contains(valid.facts)).compact()
+        if len(valid):
+            if share is not None or relations:
+                raise InputError(
+                    "--valid and --relation choose facts to hold out, but this data has a valid part already."
+                )
+            return Material(train, valid, own_hold_out=False)
+        log.warning("The valid part holds no fact beyond the training part's, so some training facts are held out.")
+    if share == 0 and relations:
+        raise InputError("--relation chooses the facts to hold out, and --valid 0 holds out none. Leave one out.")
+    eligible = eligible_facts(train, relations)
+    count = int(np.count_nonzero(eligible))
+    size = min(round(_HELD_SHARE * count), _MOST_HELD) if share is None else round(share * count)
+    rest, valid = hold_out(train, [size], eligible, seed)
+    if share != 0 and not len(valid):
+        log.warning("No fact can be held out without losing an entity or a relation, so the model is not validated.")
+    return Material(rest, valid, own_hold_out=True)

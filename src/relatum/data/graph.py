@@ -1,0 +1,125 @@
+"""A graph: distinct binary facts, and an index from queries to their answers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from relatum.data.names import Names
+from relatum.runtime.errors import InputError
+
+ROLES = ("head", "relation", "tail")
+
+
+@dataclass(frozen=True, eq=False)
+class Answers:
+    """A CSR index. The answers of the query with key `keys[i]` are `entities[starts[i]:starts[i + 1]]`, ascending."""
+
+    directions: int
+    keys: np.ndarray
+    starts: np.ndarray
+    entities: np.ndarray
+
+    def spans(self, anchors: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give each query's start and stop in `entities`. They are equal where it has no answer."""
+        wanted = anchors.astype(np.int64) * self.directions + directions
+        return self.starts[self.keys.searchsorted(wanted)], self.starts[self.keys.searchsorted(wanted, "right")]
+
+
+@dataclass(frozen=True, eq=False)
+class Graph:
+    """`facts` holds (head, relation, tail) codes as int32, distinct and sorted. `Graph.of` makes them so.
+
+    A query is an anchor and a direction: direction 2r asks for the tails of relation r, and 2r + 1 for its heads.
+    """
+
+    entities: Names
+    relations: Names
+    facts: np.ndarray
+
+    def __post_init__(self) -> None:
+        self.facts.flags.writeable = False
+
+    @classmethod
+    def of(cls, entities: Names, relations: Names, facts: np.ndarray) -> "Graph":
+        if 2 * len(relations) * len(entities) ** 2 >= 2**63:
+            raise InputError(
+                f"{len(entities):,} entities with {len(relations):,} relations are more than relatum can index "
+                "(relations x entities² must be under 2⁶²). Use a part of the graph."
+            )
+        keys = np.sort(_pack(facts, len(relations), len(entities)))
+        rest, tails = np.divmod(keys[run_starts(keys)], len(entities))
+        heads, kinds = np.divmod(rest, len(relations))
+        return cls(entities, relations, np.stack([heads, kinds, tails], axis=1, dtype=np.int32))
+
+    def __len__(self) -> int:
+        return len(self.facts)
+
+    def where(self, keep: np.ndarray) -> "Graph":
+        return Graph(self.entities, self.relations, self.facts[keep])
+
+    def coded_as(self, entities: Names, relations: Names) -> "Graph":
+        """Restate the facts in other codes, without those whose names are not there."""
+        if entities is self.entities and relations is self.relations:
+            return self
+        facts = self._mapped(entities.codes(self.entities.ids), relations.codes(self.relations.ids))
+        return Graph.of(entities, relations, facts[(facts >= 0).all(axis=1)])
+
+    def compact(self) -> "Graph":
+        """Drop the names that no fact uses."""
+        entity_used, relation_used = np.zeros(len(self.entities), bool), np.zeros(len(self.relations), bool)
+        entity_used[self.facts[:, ::2]], relation_used[self.facts[:, 1]] = True, True
+        facts = self._mapped(entity_used.cumsum(dtype=np.int32) - 1, relation_used.cumsum(dtype=np.int32) - 1)
+        return Graph(
+            self.entities.take(entity_used.nonzero()[0]), self.relations.take(relation_used.nonzero()[0]), facts
+        )
+
+    def union(self, other: "Graph") -> "Graph":
+        """Keep these codes; the names that only `other` has come after them."""
+        entities, relations = self.entities.extended(other.entities), self.relations.extended(other.relations)
+        return Graph.of(entities, relations, np.concatenate([self.facts, other.coded_as(entities, relations).facts]))
+
+    def contains(self, facts: np.ndarray) -> np.ndarray:
+        """Tell which rows of (head, relation, tail) codes are facts here."""
+        sizes = len(self.relations), len(self.entities)
+        stored, wanted = _pack(self.facts, *sizes), _pack(facts, *sizes)
+        found: np.ndarray = stored.searchsorted(wanted, "right") > stored.searchsorted(wanted)
+        return found
+
+    def queries(self) -> np.ndarray:
+        """Give (anchor, direction, answer) rows: first every fact's tail query, then every fact's head query."""
+        both = np.concatenate([self.facts, self.facts[:, ::-1]])
+        both[:, 1] *= 2
+        both[len(self) :, 1] += 1
+        return both
+
+    @cached_property
+    def answers(self) -> Answers:
+        directions = 2 * len(self.relations)
+        keys, entities = np.divmod(np.sort(_pack(self.queries(), directions, len(self.entities))), len(self.entities))
+        starts = run_starts(keys)
+        return Answers(directions, keys[starts], np.append(starts, len(keys)), entities.astype(np.int32))
+
+    def to_frame(self) -> pl.DataFrame:
+        return self.named(self.facts)
+
+    def named(self, facts: np.ndarray, *, display: bool = False) -> pl.DataFrame:
+        """Spell rows of (head, relation, tail) codes out, as ids or as display names."""
+        entities, relations = (names.display() if display else names.ids for names in (self.entities, self.relations))
+        columns = zip(ROLES, (entities, relations, entities), facts.T, strict=True)
+        return pl.DataFrame({role: names.gather(codes) for role, names, codes in columns})
+
+    def _mapped(self, entity_codes: np.ndarray, relation_codes: np.ndarray) -> np.ndarray:
+        heads, kinds, tails = self.facts.T
+        return np.stack([entity_codes[heads], relation_codes[kinds], entity_codes[tails]], axis=1)
+
+
+def run_starts(values: np.ndarray) -> np.ndarray:
+    """Give the places at which a run of equal values begins."""
+    return np.flatnonzero(np.r_[len(values) > 0, values[1:] != values[:-1]])
+
+
+def _pack(triples: np.ndarray, middles: int, entities: int) -> np.ndarray:
+    keys: np.ndarray = (triples[:, 0].astype(np.int64) * middles + triples[:, 1]) * entities + triples[:, 2]
+    return keys

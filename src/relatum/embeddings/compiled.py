@@ -1,0 +1,215 @@
+"""The training step's passes over memory, fused into numba loops for the CPU.
+
+`portable.py` states the same operations in torch. The loops are serial and check nothing. numba has no bfloat16, so
+such arrays arrive as their uint16 bits.
+"""
+
+from typing import Any
+
+import numpy as np
+import torch
+from llvmlite import ir
+from numba import njit, types
+from numba.extending import intrinsic, overload
+from torch import Tensor
+
+from relatum.embeddings.portable import EPSILON, Gradient
+
+Array = np.ndarray
+f32 = np.float32
+_loop = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+
+
+def gather(table: Tensor, rows: Tensor, out: Tensor) -> None:
+    _gather(table.numpy(), rows.numpy(), _bits(out))
+
+
+def softmax_slopes(scores: Tensor, targets: Tensor, offsets: Tensor) -> None:
+    _softmax_slopes(_bits(scores), targets.numpy(), offsets.numpy())
+
+
+def adagrad(
+    weights: Tensor, squares: Tensor, gradient: Gradient, rate: float, n3: float, width: int, part: int, parts: int
+) -> None:
+    _adagrad(
+        weights.numpy(), squares.numpy(), *map(_bits, gradient), f32(rate), f32(3 * n3), width == 2, part, parts
+    )  # fmt: skip
+
+
+def _bits(tensor: Tensor) -> Array:
+    return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
+
+
+@intrinsic
+def _reinterpret(_: Any, value: Any) -> Any:
+    """Read a float32's bits as an int32, or the reverse."""
+    other = types.int32 if value == types.float32 else types.float32
+    return other(value), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(other))
+
+
+@intrinsic
+def _prefetch(_: Any, row: Any, index: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        address = builder.gep(context.make_array(row)(context, builder, args[0]).data, [args[1]])
+        word, byte_pointer = ir.IntType(32), ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [byte_pointer, word, word, word])
+        call = builder.module.declare_intrinsic("llvm.prefetch", [byte_pointer], kind)
+        builder.call(call, [builder.bitcast(address, byte_pointer), word(0), word(3), word(1)])
+
+    return types.void(row, index), emit
+
+
+def _load(row: Array, index: int) -> Any:
+    """Read a float32 from a float32 or bfloat16 row. Compiled code only."""
+
+
+def _store(row: Array, index: int, value: Any) -> None:
+    """Write a float32 to a float32 or bfloat16 row. Compiled code only."""
+
+
+@overload(_load)
+def _load_for(row, index):  # type: ignore[no-untyped-def]
+    if row.dtype == types.uint16:
+        return lambda row, index: _reinterpret(np.int32(np.int32(row[index]) << 16))
+    return lambda row, index: row[index]
+
+
+@overload(_store)
+def _store_for(row, index, value):  # type: ignore[no-untyped-def]
+    def rounded(row, index, value):  # type: ignore[no-untyped-def]
+        row[index] = np.int32(_reinterpret(value) + 0x8000) >> 16
+
+    def exact(row, index, value):  # type: ignore[no-untyped-def]
+        row[index] = value
+
+    return rounded if row.dtype == types.uint16 else exact
+
+
+@_loop
+def _warm(row: Array) -> None:
+    """Start loading a row that is needed soon: rows lie at random places, which the hardware cannot foresee."""
+    for index in range(0, len(row), 16):
+        _prefetch(row, index)
+
+
+@_loop
+def _gather(table: Array, rows: Array, out: Array) -> None:
+    for i in range(len(rows)):
+        _warm(table[rows[min(i + 2, len(rows) - 1)]])
+        source, target = table[rows[i]], out[i]
+        for k in range(len(source)):
+            _store(target, k, source[k])
+
+
+@_loop
+def _exp(x: Any) -> Any:
+    """exp(x) for x <= 0 to five digits, in a form that vectorises. Below -30 it is 0, which avoids slow denormals."""
+    power = max(x, f32(-30)) * f32(1.442695041)
+    whole = np.floor(power)
+    f = power - whole
+    fraction = f32(1) + f * (f32(0.6930440) + f * (f32(0.2412826) + f * (f32(0.0522406) + f * f32(0.0134266))))
+    result = _reinterpret(np.int32(_reinterpret(fraction) + np.int32(np.int32(whole) << 23)))
+    return result if x > f32(-30) else f32(0)
+
+
+@_loop
+def _ordered(bits: Any) -> Any:
+    """Map a float32's bits to an int32 of the same order, and back. Only an integer maximum vectorises."""
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
+
+
+@_loop
+def _softmax_slopes(scores: Array, targets: Array, offsets: Array) -> None:
+    size = scores.shape[1]
+    work, offsets = np.empty(size, f32), offsets.copy()
+    for i in range(len(scores)):
+        row, target = scores[i], targets[i]
+        offset, offsets[target] = offsets[target], 0
+        highest = np.int32(-(2**31))
+        for j in range(size):
+            logit = _load(row, j) + offsets[j]
+            work[j] = logit
+            highest = max(highest, _ordered(_reinterpret(logit)))
+        offsets[target] = offset
+        peak, total = _reinterpret(_ordered(highest)), f32(0)
+        for j in range(size):
+            weight = _exp(work[j] - peak)
+            work[j] = weight
+            total += weight
+        work[target] -= total
+        scale = f32(1) / total
+        for j in range(size):
+            _store(row, j, work[j] * scale)
+
+
+@_loop
+def _chain(rows: Array, part: int, parts: int) -> tuple[Array, Array]:
+    """Link the places of each row that `part` owns: return each such row's first place, and every place's next or -1."""
+    mask = 1
+    while mask < 2 * len(rows):
+        mask = 2 * mask + 1
+    buckets = np.full(mask + 1, -1, np.int32)  # open addressing; holds a row's latest place
+    firsts, nexts, count = np.empty(len(rows), np.int32), np.full(len(rows), -1, np.int32), 0
+    for place, row in enumerate(rows):
+        if row % parts != part:
+            continue
+        bucket = (row * 0x9E3779B1 >> 8) & mask
+        while buckets[bucket] >= 0 and rows[buckets[bucket]] != row:
+            bucket = (bucket + 1) & mask
+        if buckets[bucket] < 0:
+            firsts[count] = place
+            count += 1
+        else:
+            nexts[buckets[bucket]] = place
+        buckets[bucket] = place
+    return firsts[:count], nexts
+
+
+@_loop
+def _add(total: Array, row: Array) -> None:
+    for k in range(len(total)):
+        total[k] += _load(row, k)
+
+
+@_loop
+def _add_n3(total: Array, row: Array, weight: Any, paired: bool) -> None:
+    if paired:
+        for k in range(len(row) // 2):
+            real, imaginary = row[2 * k], row[2 * k + 1]
+            scale = weight * np.sqrt(real * real + imaginary * imaginary)
+            total[2 * k] += scale * real
+            total[2 * k + 1] += scale * imaginary
+    else:
+        for k in range(len(row)):
+            total[k] += weight * abs(row[k]) * row[k]
+
+
+@_loop
+def _adagrad(
+    weights: Array, squares: Array, own_rows: Array, own: Array, shared_rows: Array, shared: Array, uses: Array,
+    rate: Any, n3: Any, paired: bool, part: int, parts: int,
+) -> None:  # fmt: skip
+    """Only rows with `row % parts == part` are written, so the parts may run at once."""
+    rows = np.concatenate((shared_rows, own_rows))
+    firsts, nexts = _chain(rows, part, parts)
+    total = np.empty(weights.shape[1], f32)
+    for i, place in enumerate(firsts):
+        soon = rows[firsts[min(i + 1, len(firsts) - 1)]]
+        _warm(weights[soon])
+        _warm(squares[soon])
+        weight, square, count = weights[rows[place]], squares[rows[place]], 0
+        total[:] = 0
+        while place >= 0:
+            if place < len(shared_rows):
+                count += uses[place]
+                for shard in range(len(shared)):
+                    _add(total, shared[shard, place])
+            else:
+                count += 1
+                _add(total, own[place - len(shared_rows)])
+            place = nexts[place]
+        if count:
+            _add_n3(total, weight, n3 * f32(count), paired)
+        for k in range(len(total)):
+            square[k] += total[k] * total[k]
+            weight[k] -= rate * total[k] / np.sqrt(square[k] + f32(EPSILON))

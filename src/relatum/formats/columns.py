@@ -1,0 +1,69 @@
+"""Which columns hold the head, the relation and the tail."""
+
+import re
+from collections.abc import Sequence
+
+from relatum.data.graph import ROLES
+from relatum.runtime.errors import InputError, listed, quoted
+
+# Each role's usual headings, the surest first: KGX files have both `predicate` and `relation`, and mean the former.
+_HEADINGS = {
+    "head": "head subject source from src start sub subj entity1 e1 node1 h s",
+    "relation": "predicate relation relationship metaedge rel pred property edge type label r p",
+    "tail": "tail object target to dst destination end obj entity2 e2 node2 t o",
+}
+_SUFFIXES = ("", "id", "entity", "node", "type", "label", "name")
+MOST_TITLE_ROWS = 20
+
+
+def heading_like(cells: Sequence[str]) -> bool:
+    """Tell if a row names all three roles or, beside other headings, has a word that is hardly a relation's name."""
+    return len(roles_in(cells)) == len(ROLES) or any(c.strip().casefold() in ("relation", "predicate") for c in cells)
+
+
+def roles_in(headings: Sequence[str]) -> dict[str, int]:
+    """Find the roles that the headings name, whatever their letter case and punctuation."""
+    plain = [re.sub(r"[\W_]", "", heading).casefold() for heading in headings]
+    found = {}
+    for role, words in _HEADINGS.items():
+        suffixes = [suffix for suffix in _SUFFIXES if role == "relation" or suffix != "type"]
+        matches = [word + suffix for word in words.split() for suffix in suffixes if word + suffix in plain]
+        if matches and plain.count(matches[0]) == 1:
+            found[role] = plain.index(matches[0])
+    return found
+
+
+class Columns:
+    """The user's choice: three headings or column numbers, counted from 1."""
+
+    def __init__(self, choice: str | Sequence[str | int]) -> None:
+        self._wanted = [str(item).strip() for item in (choice.split(",") if isinstance(choice, str) else choice)]
+        if len(self._wanted) != len(ROLES) or len(set(self._wanted)) != len(ROLES):
+            raise InputError(
+                "--columns takes three different columns, by heading or by number, in the order HEAD,RELATION,TAIL; "
+                f"got {listed(self._wanted)}."
+            )
+        self.by_heading = not all(item.isdecimal() for item in self._wanted)
+
+    def fits(self, headings: Sequence[str]) -> bool:
+        return all(self._places(item, headings) for item in self._wanted)
+
+    def roles_in(self, headings: Sequence[str], place: str) -> dict[str, int]:
+        found = {}
+        for role, item in zip(ROLES, self._wanted, strict=True):
+            places = self._places(item, headings)
+            if len(places) != 1 or places[0] in found.values():
+                raise InputError(
+                    f"{place}: --columns asks for {quoted(item)}, which {'is not one column of its own' if places else 'is not there'}. "
+                    f"Choose by number, from 1 to {len(headings)}, or by heading: {listed(headings, 30)}."
+                )
+            found[role] = places[0]
+        return found
+
+    def _places(self, item: str, headings: Sequence[str]) -> list[int]:
+        exact = [place for place, heading in enumerate(headings) if heading == item and self.by_heading]
+        if item.isdecimal() and not exact:
+            return [int(item) - 1] if 1 <= int(item) <= len(headings) else []
+        return exact or [
+            place for place, heading in enumerate(headings) if heading.strip().casefold() == item.casefold()
+        ]

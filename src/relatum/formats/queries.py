@@ -1,0 +1,70 @@
+"""The lists that users hand to `predict`: queries, and candidates."""
+
+import os
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from relatum.data.graph import ROLES
+from relatum.formats.columns import MOST_TITLE_ROWS, roles_in
+from relatum.formats.delimited import DelimitedFile
+from relatum.formats.frames import checked_frame, text_column
+from relatum.runtime.errors import InputError
+from relatum.runtime.files import PathLike
+
+
+class Listing(NamedTuple):
+    rows: pl.DataFrame
+    place: Callable[[int], str]  # where a row came from, as the start of a message
+
+
+def queries_from(source: Any) -> Listing:
+    """Give head, relation and tail columns, from a file or a frame."""
+    if isinstance(source, str | os.PathLike):
+        return _read_queries(Path(source))
+    frame = checked_frame(source)
+    roles = roles_in([str(heading) for heading in frame.columns])
+    if "relation" not in roles or len(roles) < 2:
+        raise InputError("A frame of queries needs a relation column, and a head column, a tail column or both.")
+    rows = pl.DataFrame({role: text_column(frame, place, "the queries") for role, place in roles.items()})
+    return Listing(_with_all_roles(rows), lambda index: f"Row {index} of the queries: ")
+
+
+def candidates_from(source: PathLike | Iterable[str]) -> Listing:
+    """Give a name column, from a file or from names."""
+    if isinstance(source, str | os.PathLike):
+        return _read_candidates(Path(source))
+    return Listing(pl.DataFrame({"name": [str(name) for name in source]}, {"name": pl.String}), lambda index: "")
+
+
+def _with_all_roles(rows: pl.DataFrame) -> pl.DataFrame:
+    return rows.select(pl.col(role) if role in rows.columns else pl.lit(None, pl.String).alias(role) for role in ROLES)
+
+
+def _read_queries(path: Path) -> Listing:
+    """Read head, relation and tail columns. Without a header, two columns are the head and the relation."""
+    file = DelimitedFile(path, 2)
+    if not file.sample:
+        raise InputError(
+            f"{path} holds no queries. Each line needs a head and a relation, or ?, a relation and a tail."
+        )
+    for row in file.sample[:MOST_TITLE_ROWS]:
+        roles = roles_in(row.cells)
+        if "relation" in roles and len(roles) > 1 and len(row.cells[roles["relation"]]) > 1:
+            first_line, width = row.line + 1, len(row.cells)
+            break
+    else:
+        first_line, width, roles = 1, len(ROLES), {role: place for place, role in enumerate(ROLES)}
+    cells = file.frame(first_line, width, list(roles.values())).with_row_index().filter("filled")
+    rows = _with_all_roles(cells.rename({str(place): role for role, place in roles.items()}))
+    return Listing(rows, lambda index: f"{path}:{file.row_at(first_line, cells['index'][index]).line}: ")
+
+
+def _read_candidates(path: Path) -> Listing:
+    """Read a name from each line: all of it, or the first cell of a table."""
+    file = DelimitedFile(path, 1, "," if ".csv" in path.name.lower() else "\t")
+    rows = [row for row in file.rows() if row.cells and row.cells[0].strip()]
+    names = pl.DataFrame({"name": [row.cells[0] for row in rows]}, {"name": pl.String})
+    return Listing(names, lambda index: f"{path}:{rows[index].line}: ")

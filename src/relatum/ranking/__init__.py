@@ -1,0 +1,1 @@
+"""Filtered ranks and their metrics, for any scorer."""

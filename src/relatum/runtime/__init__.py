@@ -1,0 +1,1 @@
+"""Errors, threads, progress and safe file writing: what every other layer needs."""

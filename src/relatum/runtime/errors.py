@@ -1,0 +1,46 @@
+"""The errors that users see. Each message gives the place, the cause and a remedy."""
+
+from collections.abc import Iterable
+
+
+class RelatumError(Exception):
+    """Something failed that the user should hear about without a traceback."""
+
+    exit_status = 1
+
+
+class InputError(RelatumError, ValueError):
+    """A file, name or option that the user gave cannot be used."""
+
+    exit_status = 2
+
+
+def quoted(text: str, limit: int = 120) -> str:
+    """Show users' text in a message: quoted, with control characters escaped, and cut short."""
+    return repr(text if len(text) <= limit else text[:limit] + "...")
+
+
+def listed(texts: Iterable[str], limit: int = 12) -> str:
+    shown = [quoted(text) for text in texts]
+    return ", ".join(shown[:limit]) + (f" and {len(shown) - limit:,} more" if len(shown) > limit else "")
+
+
+def choose(option: str, value: str, allowed: Iterable[str]) -> str:
+    """Return the allowed spelling of `value`, whatever its letter case."""
+    spellings = {name.casefold(): name for name in allowed}
+    if str(value).casefold() not in spellings:
+        raise InputError(f"{option} must be one of {', '.join(spellings.values())}; got {quoted(str(value))}.")
+    return spellings[value.casefold()]
+
+
+def check_range(option: str, value: float | None, low: float, high: float, *, whole: bool = True) -> None:
+    """Refuse a number outside low..high. None stands for the default, and passes."""
+    if value is None:
+        return
+    if not (hasattr(value, "__index__" if whole else "__float__") and low <= value <= high):
+        kind = "a whole number" if whole else "a number"
+        raise InputError(f"{option} must be {kind} from {low:,} to {high:,}; got {value!r}.")
+
+
+def check_seed(seed: int) -> None:
+    check_range("--seed", seed, 0, 2**63 - 1)

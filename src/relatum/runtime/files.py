@@ -1,0 +1,47 @@
+"""Writing a file so that a failure at any moment leaves the old one whole."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from relatum.runtime.errors import InputError, RelatumError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_output(path: Path, inputs: Iterable[PathLike | None] = ()) -> None:
+    """Refuse, before any long work, an output that cannot be written or that would destroy an input."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give the name of a file to write.")
+    if path.exists() and not path.is_file():
+        raise InputError(f"{path} is not an ordinary file. Give the name of a file to write.")
+    if path.exists() and any(other and os.path.exists(other) and path.samefile(other) for other in inputs):
+        raise InputError(f"{path} is an input of this command, and would be lost. Write to another file.")
+    folder = next(parent for parent in path.absolute().parents if parent.exists())
+    if not folder.is_dir() or not os.access(folder, os.W_OK):
+        raise InputError(f"Cannot write {path}: {folder} is not a folder that you may write to. Choose another place.")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yield a temporary file to write, which becomes `path` once it is safely on disk."""
+    check_output(path)
+    target = path.resolve()
+    temporary = target.with_name(f".relatum-{secrets.token_hex(6)}.partial")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        temporary.touch()
+        mode = (target if target.exists() else temporary).stat().st_mode
+        yield temporary
+        with temporary.open("r+b") as written:
+            os.fsync(written.fileno())
+        temporary.chmod(mode)
+        temporary.replace(target)
+    except OSError as error:
+        raise RelatumError(
+            f"Could not write {path}: {error.strerror or error}. Any earlier file is unchanged."
+        ) from error
+    finally:
+        temporary.unlink(missing_ok=True)
