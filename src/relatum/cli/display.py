@@ -49,9 +49,8 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], align: str) ->
 
 def inspection(summary: dict[str, Any]) -> None:
     for source in summary["sources"]:
-        say(
-            f"{source['name']}: {source['format']}, {'with a' if source['header'] else 'no'} header, {source['rows']:,} rows"
-        )
+        header = "with a header" if source["header"] else "no header"
+        say(f"{source['name']}: {source['format']}, {header}, {source['rows']:,} rows")
         if source["columns"]:
             say("  " + ", ".join(f"{role} = {column}" for role, column in source["columns"].items()))
         if source["unused_columns"]:

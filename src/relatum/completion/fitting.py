@@ -13,6 +13,7 @@ from relatum.completion.checkpoints import Checkpoints
 from relatum.completion.material import Material
 from relatum.completion.predictor import Predictor
 from relatum.embeddings.hardware import serial_torch
+from relatum.embeddings.penalty import steered
 from relatum.embeddings.settings import Settings
 from relatum.embeddings.stopping import Best, after_check, patience
 from relatum.embeddings.trainer import Trainer
@@ -23,6 +24,7 @@ from relatum.store.archive import checksum
 from relatum.store.graphs import graph_arrays
 
 _MOST_CHECKED = 2_500  # validation facts ranked during training
+_LEAST_GUIDING, _MOST_GUIDING = 100, 1_500  # validation queries that steer the penalty
 _CHECKING_SHARE = 0.03  # of training's multiplications
 _FINISHING_SHARE = 1 / 3  # of the epochs, run again on all the facts
 
@@ -70,7 +72,12 @@ class Run:
     def _learn(self) -> None:
         train, epochs = self._material.train, self._settings.epochs
         valid = self._material.valid.coded_as(self._known.entities, self._known.relations)
-        sample = valid.where(np.random.default_rng(self._seed).permutation(len(valid)) < _MOST_CHECKED)
+        random = np.random.default_rng(self._seed)
+        sample = valid.where(random.permutation(len(valid)) < _MOST_CHECKED)
+        guide = random.permutation(self._material.valid.coded_as(train.entities, train.relations).queries())[
+            :_MOST_GUIDING
+        ]
+        aim = self._settings.n3_aim if len(guide) >= _LEAST_GUIDING else None
         candidates = min(len(train.entities), self._settings.batch + self._settings.negatives)
         cost = len(sample) * len(train.entities) / (3 * len(train) * candidates)  # of a check, in epochs
         interval = max(1, min(math.ceil(cost / _CHECKING_SHARE), epochs // 4))
@@ -79,6 +86,8 @@ class Run:
             if len(sample) and (done == 1 or (epochs - done) % interval == 0):
                 with serial_torch():
                     ranks = filtered_ranks(self._trainer.embedding, sample, self._known, self._threads)
+                    if aim and epochs / 5 < done < epochs:  # earlier, it is timid only for want of training
+                        self._trainer.n3 = steered(self._trainer.n3, aim, self._trainer.embedding, guide, self._threads)
                 self._best = after_check(self._best, self._trainer.embedding, done, 1 / ranks)
                 if done < epochs and done - self._best.epochs >= patience(epochs, interval):
                     log.info(f"Validation accuracy peaked at epoch {self._best.epochs}, so training stopped at {done}.")
@@ -92,7 +101,7 @@ class Run:
         embedding, epochs = (best.embedding, best.epochs) if best else (self._trainer.embedding.copy(), self._done)
         predictor = Predictor(embedding, train, valid, self._settings, self._seed, epochs)
         return (
-            replace(predictor, valid=predictor.evaluate(valid, valid, self._threads, self._quiet))
+            replace(predictor, valid=predictor.evaluate(valid, self._material.everything, self._threads, self._quiet))
             if best
             else predictor
         )

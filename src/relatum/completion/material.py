@@ -16,11 +16,10 @@ _HELD_SHARE, _MOST_HELD = 0.1, 5_000
 
 @dataclass(frozen=True)
 class Material:
-    """A supplied test part is never in here, so that it cannot shape the model."""
-
     train: Graph  # has only names that its facts use
     valid: Graph
     own_hold_out: bool  # if so, `valid` has the codes of `train`, and is learned in the end
+    everything: Graph  # with any test part, so only for filtering the reported ranks: it must not shape the model
 
 
 def material_from(database: Database, share: float | None, relations: Sequence[str], seed: int) -> Material:
@@ -36,7 +35,7 @@ def material_from(database: Database, share: float | None, relations: Sequence[s
                 raise InputError(
                     "--valid and --relation choose facts to hold out, but this data has a valid part already."
                 )
-            return Material(train, valid, own_hold_out=False)
+            return Material(train, valid, False, database.graph())
         log.warning("The valid part holds no fact beyond the training part's, so some training facts are held out.")
     if share == 0 and relations:
         raise InputError("--relation chooses the facts to hold out, and --valid 0 holds out none. Leave one out.")
@@ -46,4 +45,4 @@ def material_from(database: Database, share: float | None, relations: Sequence[s
     rest, valid = hold_out(train, [size], eligible, seed)
     if share != 0 and not len(valid):
         log.warning("No fact can be held out without losing an entity or a relation, so the model is not validated.")
-    return Material(rest, valid, own_hold_out=True)
+    return Material(rest, valid, True, database.graph())

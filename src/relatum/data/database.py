@@ -97,10 +97,12 @@ class Database:
 
         A relation of higher arity becomes one relation for each pair of its roles, named `relation.role.role`.
         """
-        if part is not None and not self.parts:
-            raise InputError(f"This data has no {part} part, since it is not split. Make a split with `relatum split`.")
-        wanted = None if part is None else self.parts.index(choose("The part", part, self.parts))
-        names, blocks = [], [np.empty((0, 3), np.int32)]
+        if part is not None and (part := choose("The part", part, PARTS)) not in self.parts:
+            has = f"only {' and '.join(self.parts)}" if self.parts else "since it is not split"
+            raise InputError(f"This data has no {part} part, {has}. Name the file to use, or run `relatum split`.")
+        wanted = None if part is None else self.parts.index(part)
+        names: list[tuple[str, str | None]] = []
+        blocks = [np.empty((0, 3), np.int32)]
         for name, label, relation in zip(
             self.relation_names.ids, self.relation_names.labels, self.relations, strict=True
         ):

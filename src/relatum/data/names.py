@@ -79,7 +79,7 @@ class Names:
         if len(same):
             return f"The {kind} {quoted(text)} could be {self._described(same, ' or ')}. Give its id."
         keys = spellings["key"].to_list()
-        close = process.extract(text, keys, scorer=fuzz.ratio, processor=str.casefold, score_cutoff=70, limit=3)
+        close = process.extract(text, keys, scorer=fuzz.ratio, processor=str.casefold, score_cutoff=65, limit=3)
         containing = spellings.filter(_folded(pl.col("key")).str.contains(_folded(pl.lit(text)), literal=True))
         codes = [spellings["code"][index] for _, _, index in close]
         codes += containing.sort(pl.col("key").str.len_chars(), "code")["code"].head(3).to_list()

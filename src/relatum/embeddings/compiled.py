@@ -17,7 +17,8 @@ from relatum.embeddings.portable import EPSILON, Gradient
 
 Array = np.ndarray
 f32 = np.float32
-_loop = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+_loop: Any = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+_instruction: Any = intrinsic
 
 
 def gather(table: Tensor, rows: Tensor, out: Tensor) -> None:
@@ -40,14 +41,14 @@ def _bits(tensor: Tensor) -> Array:
     return (tensor.view(torch.uint16) if tensor.dtype == torch.bfloat16 else tensor).numpy()
 
 
-@intrinsic
+@_instruction
 def _reinterpret(_: Any, value: Any) -> Any:
     """Read a float32's bits as an int32, or the reverse."""
     other = types.int32 if value == types.float32 else types.float32
     return other(value), lambda context, builder, _, args: builder.bitcast(args[0], context.get_value_type(other))
 
 
-@intrinsic
+@_instruction
 def _prefetch(_: Any, row: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         address = builder.gep(context.make_array(row)(context, builder, args[0]).data, [args[1]])
@@ -144,7 +145,7 @@ def _softmax_slopes(scores: Array, targets: Array, offsets: Array) -> None:
 
 @_loop
 def _chain(rows: Array, part: int, parts: int) -> tuple[Array, Array]:
-    """Link the places of each row that `part` owns: return each such row's first place, and every place's next or -1."""
+    """Link the places of each row that `part` owns: give each row's first place, and each place's next or -1."""
     mask = 1
     while mask < 2 * len(rows):
         mask = 2 * mask + 1

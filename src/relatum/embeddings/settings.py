@@ -1,6 +1,8 @@
 """An embedding's settings: what the user asked for, and defaults that follow from the graph's shape."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
+
+import numpy as np
 
 from relatum.data.graph import Graph
 from relatum.embeddings.models import MODELS
@@ -18,6 +20,7 @@ class Settings:
     negatives: int  # uniform draws a step; as many as there are entities means each of them once
     learning_rate: float
     n3: float
+    n3_aim: float | None  # if set, `n3` is only the start, and validation steers it: see penalty.py
 
 
 @dataclass(frozen=True)
@@ -57,12 +60,27 @@ class Wishes:
         return EFFORTS[choose("--effort", self.effort, EFFORTS)]
 
     def settings_for(self, graph: Graph) -> Settings:
-        chosen = asdict(_defaults(graph, self._model, self._scale))
-        for name, default in chosen.items():
-            if name != "model" and (wish := getattr(self, name)) is not None:
-                chosen[name] = type(default)(wish)
-        return Settings(**chosen)
+        """docs/embeddings.md gives the reasons for these defaults."""
+        entities, queries, scale = len(graph.entities), 2 * len(graph), self._scale
+        degree, redundancy = queries / entities, _redundancy(graph)
+        n3 = np.clip(0.24 * degree**-0.35 * (1 - redundancy), 0.01, 0.1)
+        dim = 512 if queries <= 4_000_000 else 256 if queries <= 40_000_000 else 128
+        epochs = np.clip(8 * (550_000 / queries) ** 0.5, 5, 60)
+        negatives = entities if entities <= 1024 else np.clip(entities // 32 // 256 * 256, 512, 2048)
+        return Settings(
+            model=self._model,
+            dim=int(self.dim or scale * dim),
+            epochs=int(self.epochs or round(scale * epochs)),
+            batch=int(self.batch or (1024 if queries >= 50_000 else 256)),
+            negatives=int(negatives if self.negatives is None else self.negatives),
+            learning_rate=float(self.learning_rate or round(np.clip(0.6 * degree**-0.33, 0.1, 0.4), 2)),
+            n3=float(round(n3, 4) if self.n3 is None else self.n3),
+            n3_aim=round(float(np.interp(redundancy, [0.35, 0.75], [1.05, 0.8])), 2) if self.n3 is None else None,
+        )
 
 
-def _defaults(graph: Graph, model: str, scale: float) -> Settings:
-    return Settings(model, 512, 10, 1024, 512, 0.2, 0.05)
+def _redundancy(graph: Graph) -> float:
+    """Give the share of facts whose two entities another fact joins too. Where it is high, memorising facts pays."""
+    heads, _, tails = graph.facts.T
+    pairs = np.minimum(heads, tails).astype(np.int64) * len(graph.entities) + np.maximum(heads, tails)
+    return 1 - np.count_nonzero(np.unique_counts(pairs).counts == 1) / len(graph)

@@ -21,19 +21,21 @@ class Step:
         self._model, self._entities, self._relations, self._team = model, entities, relations, team
         dim, device = entities.weights.shape[1], entities.weights.device
         self._softmax_slopes = operations(device).softmax_slopes
-        self._anchors, self._relation_rows = torch.empty(2, sampler.most_queries, dim, device=device)
+        self._anchors, self._relation_rows = torch.empty(
+            2, sampler.most_queries, dim, dtype=torch.float32, device=device
+        )
         shape = (2, team.size, sampler.most_candidates, dim)
         self._candidates, self._candidate_gradients = torch.empty(shape, dtype=precision, device=device)
 
-    def __call__(self, batch: Batch, rate: float) -> None:
+    def __call__(self, batch: Batch, rate: float, n3: float) -> None:
         self._team.run(partial(self._differentiate, batch))
         shared, none = self._candidate_gradients, batch.uses[:0]
         of_entities = Gradient(batch.anchors, self._anchors, batch.candidates[: len(batch.uses)], shared, batch.uses)
         of_relations = Gradient(batch.relations, self._relation_rows, none, shared, none)
 
         def update(part: int) -> None:
-            self._entities.update(of_entities, rate, part, self._team.size)
-            self._relations.update(of_relations, rate, part, self._team.size)
+            self._entities.update(of_entities, rate, n3, part, self._team.size)
+            self._relations.update(of_relations, rate, n3, part, self._team.size)
 
         self._team.run(update)
 

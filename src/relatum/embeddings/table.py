@@ -16,15 +16,15 @@ def operations(device: torch.device) -> ModuleType:
 class Table:
     """Float32 rows under row-sparse Adagrad with the N3 penalty."""
 
-    def __init__(self, weights: Tensor, n3: float, reals_per_coordinate: int) -> None:
+    def __init__(self, weights: Tensor, reals_per_coordinate: int) -> None:
         self.weights, self.squares = weights, torch.zeros_like(weights)
-        self._n3, self._width = n3, reals_per_coordinate
+        self._width = reals_per_coordinate
         self._operations = operations(weights.device)
 
     def fetch(self, rows: Tensor, out: Tensor) -> Tensor:
         self._operations.gather(self.weights, rows, out)
         return out
 
-    def update(self, gradient: Gradient, rate: float, part: int, parts: int) -> None:
+    def update(self, gradient: Gradient, rate: float, n3: float, part: int, parts: int) -> None:
         """Update one of `parts` disjoint sets of rows. The parts may run at once."""
-        self._operations.adagrad(self.weights, self.squares, gradient, rate, self._n3, self._width, part, parts)
+        self._operations.adagrad(self.weights, self.squares, gradient, rate, n3, self._width, part, parts)

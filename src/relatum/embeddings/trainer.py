@@ -14,7 +14,7 @@ from relatum.embeddings.step import Step
 from relatum.embeddings.table import Table
 from relatum.runtime.threads import Team
 
-_INITIAL_SCALE = 1e-3
+_INITIAL_SCALE = 0.1
 _LEAST_SHARD_QUERIES = 64
 _LEAST_SHARD_WORK = 15e6  # queries x candidates x dim; with less, waking a thread costs more than it saves
 
@@ -28,14 +28,13 @@ class Trainer:
     ) -> None:
         self.settings, self.precision = settings, training_precision(device)
         self._model, self._seed, self._threads, self._device = MODELS[settings.model], seed, threads, device
+        self.n3 = settings.n3
         random = np.random.default_rng(seed)
         self._tables = {}
         for name, rows in (("entities", entities), ("relations", directions)):
             weights = random.standard_normal((rows, settings.dim), np.float32)
             weights *= _INITIAL_SCALE
-            self._tables[name] = Table(
-                torch.from_numpy(weights).to(device), settings.n3, self._model.reals_per_coordinate
-            )
+            self._tables[name] = Table(torch.from_numpy(weights).to(device), self._model.reals_per_coordinate)
 
     @property
     def embedding(self) -> Embedding:
@@ -57,13 +56,14 @@ class Trainer:
             step = Step(self._model, self._tables["entities"], self._tables["relations"], sampler, self.precision, team)
             for index, batch in enumerate(batches):
                 left = (epochs.stop - epoch - index / sampler.steps) / len(epochs)
-                step(batch, self.settings.learning_rate * left)
+                step(batch, self.settings.learning_rate * left, self.n3)
                 after_step()
 
     def arrays(self) -> dict[str, np.ndarray]:
-        return {name: tensor.cpu().numpy() for name, tensor in self._state().items()}
+        return {name: tensor.cpu().numpy() for name, tensor in self._state().items()} | {"n3": np.array([self.n3])}
 
     def restore(self, arrays: dict[str, np.ndarray]) -> None:
+        self.n3 = float(arrays["n3"][0])
         for name, tensor in self._state().items():
             tensor.copy_(torch.from_numpy(arrays[name]))
 

@@ -49,12 +49,13 @@ class Columns:
         return all(self._places(item, headings) for item in self._wanted)
 
     def roles_in(self, headings: Sequence[str], place: str) -> dict[str, int]:
-        found = {}
+        found: dict[str, int] = {}
         for role, item in zip(ROLES, self._wanted, strict=True):
             places = self._places(item, headings)
             if len(places) != 1 or places[0] in found.values():
+                fault = "is not one column of its own" if places else "is not there"
                 raise InputError(
-                    f"{place}: --columns asks for {quoted(item)}, which {'is not one column of its own' if places else 'is not there'}. "
+                    f"{place}: --columns asks for {quoted(item)}, which {fault}. "
                     f"Choose by number, from 1 to {len(headings)}, or by heading: {listed(headings, 30)}."
                 )
             found[role] = places[0]

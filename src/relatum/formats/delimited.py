@@ -84,7 +84,7 @@ class DelimitedFile:
         elif others:
             remedy = f"The line looks {Dialect(others[0], False)}. Use one separator throughout, or pass --delimiter."
         else:
-            remedy = "Complete or delete the line. A title is skipped only above a header, or if it starts with #."
+            remedy = "Complete or delete the line. A title needs a header or an empty line below it, or a # before it."
         return self.error(row, f"expected {width} {self.dialect} fields, found {len(row.cells)}", remedy)
 
     def _fitted(self, first_line: int, width: int) -> Iterator[list[str]]:
@@ -137,22 +137,31 @@ class DelimitedFile:
 
     def _find_delimiter(self, width: int) -> str:
         """Choose the one that cuts most rows into one number of cells. Names often hold the others, but seldom tabs."""
-        fits = {}
+        fits: dict[str, tuple[bool, float, bool, bool]] = {}
         for delimiter in SEPARATORS:
             sample = self._sample(Dialect(delimiter, delimiter != "\t", delimiter == " "))
             counts = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
             if counts and 2 * counts.total() >= len(sample):
-                if delimiter == "\t" or (delimiter == " " and not fits):
-                    return delimiter
                 cells, rows = max(counts.items(), key=lambda count: count[::-1])
-                fits[delimiter] = (cells >= width, rows / len(sample), cells == width)
+                if (delimiter == "\t" and not is_csv(self.path)) or (delimiter == " " and not fits):
+                    return delimiter
+                fits[delimiter] = (
+                    cells >= width,
+                    rows / len(sample),
+                    cells == width,
+                    delimiter == "," and is_csv(self.path),
+                )
         fits.pop(" ", None)
         best = [delimiter for delimiter, fit in fits.items() if fit == max(fits.values())]
         if len(best) > 1:
             raise InputError(
                 f"{self.path} could be separated by {best[0]!r} or by {best[1]!r}. Choose with --delimiter."
             )
-        return best[0] if best else "," if ".csv" in self.path.name.lower() else "\t"
+        return best[0] if best else "," if is_csv(self.path) else "\t"
+
+
+def is_csv(path: Path) -> bool:
+    return ".csv" in path.name.lower()
 
 
 def _nearly_all(verdicts: list[bool]) -> bool:

@@ -11,7 +11,7 @@ import polars as pl
 from relatum.data.database import PARTS, Database, Source
 from relatum.data.names import Names
 from relatum.formats import doubts
-from relatum.formats.delimited import DelimitedFile
+from relatum.formats.delimited import DelimitedFile, is_csv
 from relatum.formats.triples import ReadOptions, read_file, read_frame
 from relatum.runtime.errors import InputError, choose
 
@@ -80,7 +80,7 @@ def _locate(source: str) -> dict[str, Path]:
 
 def _read_labels(path: Path, options: ReadOptions) -> pl.DataFrame:
     """Read `id, display name` rows. A header or a title does no harm, since it is no entity's id."""
-    file = DelimitedFile(path, 2, "," if ".csv" in path.name.lower() else "\t", options.encoding)
+    file = DelimitedFile(path, 2, "," if is_csv(path) else "\t", options.encoding)
     if file.sample and all(len(row.cells) < 2 for row in file.sample):
         file = DelimitedFile(path, 2, None, options.encoding)
     if file.sample and all(len(row.cells) < 2 for row in file.sample):

@@ -9,7 +9,7 @@ import polars as pl
 
 from relatum.data.graph import ROLES
 from relatum.formats.columns import MOST_TITLE_ROWS, roles_in
-from relatum.formats.delimited import DelimitedFile
+from relatum.formats.delimited import DelimitedFile, is_csv
 from relatum.formats.frames import checked_frame, text_column
 from relatum.runtime.errors import InputError
 from relatum.runtime.files import PathLike
@@ -64,7 +64,7 @@ def _read_queries(path: Path) -> Listing:
 
 def _read_candidates(path: Path) -> Listing:
     """Read a name from each line: all of it, or the first cell of a table."""
-    file = DelimitedFile(path, 1, "," if ".csv" in path.name.lower() else "\t")
+    file = DelimitedFile(path, 1, "," if is_csv(path) else "\t")
     rows = [row for row in file.rows() if row.cells and row.cells[0].strip()]
     names = pl.DataFrame({"name": [row.cells[0] for row in rows]}, {"name": pl.String})
     return Listing(names, lambda index: f"{path}:{rows[index].line}: ")

@@ -39,5 +39,5 @@ def read_text(path: Path, encoding: str | None = None) -> bytes:
 
 def _chunks(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
-        stream = gzip.open(file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
         yield from iter(partial(stream.read, _CHUNK), b"")

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -102,9 +103,14 @@ def _find_header(file: DelimitedFile, columns: Columns | None, declared: bool | 
 
 
 def _first_fact(file: DelimitedFile) -> Row:
-    """Pass over comments at the top of a file that has no header. A name may start with # too, so a full row stays."""
-    comment = (row.cells[0].startswith(("#", "sep=")) and row.width < len(ROLES) for row in file.sample)
-    return next((row for row, skip in zip(file.sample, comment, strict=True) if not skip), file.sample[0])
+    """Pass over comments, and a title that an empty line sets apart. Any other short row may be a broken fact."""
+    short = list(takewhile(lambda row: row.width < len(ROLES), file.sample[:MOST_TITLE_ROWS]))
+    if short and len(short) < len(file.sample):
+        first = file.sample[len(short)]
+        set_apart = first.line > short[-1].line + 1 and all(row.width == 1 for row in short)
+        if set_apart or all(row.cells[0].startswith(("#", "sep=")) for row in short):
+            return first
+    return file.sample[0]
 
 
 def _choose_roles(headings: list[str], columns: Columns | None, headed: bool, place: str) -> dict[str, int]:

@@ -1,0 +1,1 @@
+"""Timings and accuracy. Run `python -m benchmarks --help` in the repository's root."""

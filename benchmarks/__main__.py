@@ -1,0 +1,37 @@
+"""Run the benchmarks, and print each result as a Markdown table. Keep the machine otherwise idle."""
+
+import argparse
+import platform
+from importlib import import_module
+from pathlib import Path
+
+import torch
+
+from relatum.runtime.threads import thread_count
+
+SECTIONS = {
+    "race": "time to a validation MRR, beside PyKEEN, TorchKGE and PyTorch Geometric",
+    "ranking": "ranking the test set, beside the same peers; and equality with PyKEEN's ranks",
+    "epoch": "an epoch's time, the products' share of it, and the effect of a busy core",
+    "commands": "start-up, and each command's time and memory on generated graphs of three sizes",
+    "accuracy": "test metrics, time and memory with default settings, for every DATA",
+}
+
+parser = argparse.ArgumentParser(
+    "python -m benchmarks",
+    description=__doc__,
+    formatter_class=argparse.RawDescriptionHelpFormatter,
+    epilog="sections:\n" + "\n".join(f"  {name:9} {text}" for name, text in SECTIONS.items()),
+)
+parser.add_argument("data", nargs="*", default=["benchmark:FB15k-237"], help="splits; most sections use the first")
+parser.add_argument("--only", nargs="+", choices=SECTIONS, default=["race", "ranking"], help="default: race ranking")
+parser.add_argument("--goal", type=float, default=0.30, help="the race's validation MRR")
+parser.add_argument("--behind", type=float, default=20, help="stop a peer once it is this many times behind")
+parser.add_argument("--prototype", type=Path, help="for `epoch`: a script whose `train` function is timed too")
+arguments = parser.parse_args()
+
+cpu = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
+print(f"{cpu}, {thread_count(None)} cores, Python {platform.python_version()}, torch {torch.__version__}")
+for section in arguments.only:
+    print(f"\n## {section}: {SECTIONS[section]}\n")
+    import_module(f"benchmarks.{section}").run(arguments)

@@ -1,0 +1,27 @@
+import polars as pl
+from hypothesis import strategies as st
+
+import relatum
+
+AWKWARD = ["NA", "null", "nan", "007", "7", "1e5", 'say "hi"', '"Heroes"', '5" disk', "a,b", "x;y", "#1", "Åsa", "日本"]
+
+
+def frame(facts):
+    return pl.DataFrame(list(facts), dict.fromkeys(("head", "relation", "tail"), pl.String), orient="row")
+
+
+def facts_of(database, part=None):
+    return set(database.graph(part).to_frame().rows())
+
+
+def graph_of(facts):
+    return relatum.Database.from_triples(frame(facts)).graph()
+
+
+def lines(facts, separator="\t", end="\n"):
+    return "".join(separator.join(fact) + end for fact in facts)
+
+
+def fact_sets(entities=8, relations=3, least=1, most=40):
+    entity, relation = (st.integers(0, n - 1).map(f"{p}{{}}".format) for p, n in (("e", entities), ("r", relations)))
+    return st.sets(st.tuples(entity, relation, entity), min_size=least, max_size=most)

@@ -1,0 +1,229 @@
+import signal
+import subprocess
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+import pytest
+import torch
+from helpers import frame
+
+import relatum
+from relatum import InputError, RelatumError
+from relatum.completion import checkpoints, fitting
+from relatum.embeddings.settings import Wishes
+from relatum.embeddings.stopping import after_check
+from relatum.embeddings.trainer import Trainer
+
+QUICK = {"dim": 32, "epochs": 6, "quiet": True}
+
+
+def parts(world):
+    return {part: world.graph(part).to_frame() for part in world.parts}
+
+
+def stop_in(monkeypatch, epoch, error):
+    """Raise `error` after the first step of that epoch."""
+    run_epoch = Trainer.run_epoch
+
+    def stop():
+        raise error
+
+    def stopping(self, sampler, number, epochs, after_step):
+        run_epoch(self, sampler, number, epochs, stop if number == epoch else after_step)
+
+    monkeypatch.setattr(Trainer, "run_epoch", stopping)
+    monkeypatch.setattr(checkpoints, "_TRAINING_PER_WRITING", 0)
+
+
+@pytest.mark.parametrize(("name", "least"), [("umls", 0.94), ("kinship", 0.85)])
+def test_the_defaults_reach_the_published_accuracy(graphs, name, least):
+    assert relatum.train(graphs / name, quiet=True).evaluate(graphs / name).mrr >= least
+
+
+def test_distmult_learns(world):
+    result = relatum.train(world, model="distmult", dim=63, epochs=20, quiet=True).evaluate(world)
+    assert result.mrr > 3 * result.baseline.mrr
+
+
+def test_the_same_seed_gives_the_same_file_in_any_order_of_rows(world, tmp_path):
+    rows = world.graph().to_frame()
+    for name, data, seed in (("a", rows, 1), ("b", rows.sample(fraction=1, shuffle=True, seed=0), 1), ("c", rows, 2)):
+        relatum.train(data, tmp_path / name, seed=seed, threads=2, dim=128, epochs=2, batch=512, quiet=True)
+    assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
+    assert not relatum.load(tmp_path / "a").vectors().equals(relatum.load(tmp_path / "c").vectors())
+
+
+def test_the_test_part_does_not_touch_the_model(world):
+    other = parts(world) | {"test": frame([("Aaa", "admires", "Norway")])}
+    first, second = (relatum.train(data, **QUICK) for data in (world, other))
+    assert first.vectors().equals(second.vectors())
+    assert first.predict(tail="Euro", relation="uses_currency").equals(
+        second.predict(tail="Euro", relation="uses_currency")
+    )
+
+
+def test_a_supplied_split_is_learned_from_its_training_part_alone(model, world):
+    assert model.facts == len(world.graph("train"))
+    assert model.valid.ranked == len(world.graph("valid"))
+    assert model.evaluate(world, part="valid") == model.valid
+
+
+def test_after_its_own_hold_out_the_model_has_learned_every_fact():
+    """The facts are random, so the model can know only those that it was trained on."""
+    pairs = np.random.default_rng(0).integers(60, size=(400, 2))
+    facts = frame((f"e{a}", "r", f"e{b}") for a, b in pairs if a != b).unique()
+    model = relatum.train(facts, valid=0.2, quiet=True)
+    assert model.valid.mrr < 0.3
+    listed = model.predict(queries=facts.select("head", "relation").unique(), top=60, include_known=True)
+    on_top = listed.filter(pl.col("rank") <= pl.col("known").sum().over("query"))
+    assert on_top["known"].mean() > 0.98
+    with pytest.raises(InputError, match=f"learned from all {len(facts)}"):
+        model.evaluate(facts)
+
+
+def test_validation_can_be_narrowed_or_skipped():
+    assert list(relatum.train("example:world", relations=["speaks"], **QUICK).valid.by_relation) == ["speaks"]
+    assert relatum.train("example:world", valid=0, **QUICK).valid is None
+
+
+def test_a_graph_too_small_to_validate_still_trains(caplog):
+    model = relatum.train(frame([("a", "r", "b"), ("c", "r", "d")]), quiet=True)
+    assert "not validated" in caplog.text
+    assert model.predict(head="a", relation="r", include_known=True)["tail"][0] == "b"
+
+
+def test_training_stops_early_and_keeps_the_best(world, monkeypatch):
+    seen = []
+
+    def declining(embedding, sample, *_):
+        seen.append(embedding.entity_rows.clone())
+        return np.full((2, len(sample)), 1.0 + abs(len(seen) - 2))
+
+    monkeypatch.setattr(fitting, "filtered_ranks", declining)
+    model = relatum.train(world, dim=8, epochs=60, quiet=True)
+    assert np.array_equal(model.vectors()[:, 2:].to_numpy(), seen[1])
+    assert model.epochs < 20
+    assert 3 < len(seen) < 12
+
+
+@pytest.mark.parametrize("start", [0.0005, 0.25])
+def test_validation_corrects_a_penalty_that_starts_too_low_or_too_high(graphs, monkeypatch, start):
+    settings_for = Wishes.settings_for
+    monkeypatch.setattr(Wishes, "settings_for", lambda *given: replace(settings_for(*given), n3=start))
+    steered = relatum.train(graphs / "kinship", dim=128, quiet=True)
+    monkeypatch.undo()
+    assert steered.valid.mrr > relatum.train(graphs / "kinship", dim=128, n3=start, quiet=True).valid.mrr + 0.02
+
+
+def test_a_dip_within_the_noise_is_no_decline(model):
+    embedding, peak = model._predictor.embedding, np.array([1, 0.5] * 50)
+    best = after_check(None, embedding, 1, peak)
+    assert after_check(best, embedding, 2, np.roll(peak, 1) - 0.01).epochs == 2
+    assert after_check(best, embedding, 2, peak - 0.01).epochs == 1
+
+
+@pytest.mark.parametrize("valid", [None, 0])
+def test_a_diverged_model_is_never_saved(tmp_path, monkeypatch, valid):
+    monkeypatch.setattr(Trainer, "run_epoch", lambda self, *_: self.embedding.entity_rows[3].fill_(np.nan))
+    with pytest.raises(RelatumError, match="NaN"):
+        relatum.train("example:world", tmp_path / "model", valid=valid, **QUICK)
+    assert not (tmp_path / "model").exists()
+
+
+@pytest.mark.parametrize("epoch", [1, 4, 6, 7])  # from 6 on, it is learning the held-out facts
+def test_a_resumed_run_matches_an_unbroken_one(tmp_path, monkeypatch, epoch):
+    relatum.train("example:world", tmp_path / "unbroken", **QUICK)
+    with monkeypatch.context() as patch:
+        stop_in(patch, epoch, SystemExit)
+        with pytest.raises(SystemExit):
+            relatum.train("example:world", tmp_path / "broken", **QUICK)
+    with monkeypatch.context() as patch:
+        stop_in(patch, 0, AssertionError("it began again"))
+        relatum.train("example:world", tmp_path / "broken", resume=True, **QUICK)
+    assert (tmp_path / "broken").read_bytes() == (tmp_path / "unbroken").read_bytes()
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["broken", "unbroken"]
+
+
+def test_resume_names_what_changed(world, tmp_path, monkeypatch):
+    stop_in(monkeypatch, 2, KeyboardInterrupt)
+    assert relatum.train(world, tmp_path / "model", threads=2, **QUICK).interrupted
+    fewer = parts(world) | {"train": parts(world)["train"][1:]}
+    for data, change, message in (
+        (world, {"dim": 16}, "dim was 32 and is now 16"),
+        (world, {"threads": 1}, "threads was 2 and is now 1"),
+        (fewer, {}, "the facts differ"),
+    ):
+        with pytest.raises(InputError, match=message):
+            relatum.train(data, tmp_path / "model", resume=True, **{"threads": 2, **QUICK, **change})
+
+
+def test_ctrl_c_before_the_first_epoch_ends_leaves_the_old_model(world, model, tmp_path, monkeypatch):
+    model.save(tmp_path / "model")
+    stop_in(monkeypatch, 0, KeyboardInterrupt)
+    with pytest.raises(KeyboardInterrupt):
+        relatum.train(world, tmp_path / "model", **QUICK)
+    assert relatum.load(tmp_path / "model").vectors().equals(model.vectors())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
+def test_a_real_signal_then_resume(cli, tmp_path, name):
+    command = ["train", "example:world", "--dim", "128", "--batch", "512", "--epochs", "40", "--threads", "2", "-o"]
+    broken, unbroken = tmp_path / "broken", tmp_path / "unbroken"
+    with subprocess.Popen(
+        [sys.executable, "-m", "relatum", *command, broken],
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
+    ) as process:
+        while not (tmp_path / "broken.checkpoint").exists() and process.poll() is None:
+            time.sleep(0.005)
+        process.send_signal(getattr(signal, name))
+        errors = process.communicate(timeout=120)[1]
+    if name == "SIGINT":
+        assert (process.returncode, "--resume" in errors, "Traceback" in errors) == (1, True, False)
+        assert relatum.load(broken).interrupted
+    else:
+        assert not broken.exists()
+    assert "Resuming after epoch" in cli(*command, broken, "--resume").err
+    assert cli(*command, unbroken).status == 0
+    assert broken.read_bytes() == unbroken.read_bytes()
+
+
+def test_the_callers_torch_settings_neither_matter_nor_change(world):
+    threads = torch.get_num_threads()
+    expected = relatum.train(world, **QUICK).vectors()
+    torch.set_default_dtype(torch.float64)
+    try:
+        with torch.no_grad():
+            assert relatum.train(world, **QUICK).vectors().equals(expected)
+    finally:
+        torch.set_default_dtype(torch.float32)
+    assert torch.get_num_threads() == threads
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"dim": 33}, "must be even"),
+        ({"epochs": 0}, "--epochs must be a whole number from 1"),
+        ({"learning_rate": float("nan")}, "--learning-rate must be"),
+        ({"seed": -1}, "--seed must be"),
+        ({"model": "GPT"}, "auto, ComplEx, DistMult"),
+        ({"valid": 0.2}, "has a valid part already"),
+        ({"resume": True}, "needs the output"),
+        ({"effort": "high", "dim": 8, "epochs": 1}, "--effort sets"),
+    ],
+)
+def test_an_option_that_cannot_act_is_refused(world, options, message):
+    with pytest.raises(InputError, match=message):
+        relatum.train(world, **options)
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
+def test_a_model_trained_on_a_gpu_opens_on_the_cpu(world, model, tmp_path):
+    relatum.train(world, tmp_path / "model", dim=64, epochs=20, device="cuda", quiet=True)
+    assert relatum.load(tmp_path / "model").evaluate(world).mrr == pytest.approx(model.evaluate(world).mrr, abs=0.05)
