@@ -24,7 +24,7 @@ def run(arguments):
     heading("Dimension, batch, negatives", "Epoch, s", "In products", "Beside a busy core", "Prototype's epoch, s")
     for wishes in ({}, {"dim": 256, "batch": 1024, "negatives": 512}):
         trainer = split.trainer(**wishes)
-        settings, sampler = trainer.settings, trainer.sampler(split.train.queries())
+        settings, sampler = trainer.settings, trainer.sampler(split.train.facts)
 
         def epoch(trainer=trainer, sampler=sampler):
             trainer.run_epoch(sampler, 0, range(10))

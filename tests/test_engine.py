@@ -7,6 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from torch.testing import assert_close
 
+from relatum.data.graph import queries_of
 from relatum.embeddings import compiled, portable, step, table
 from relatum.embeddings.kernels import product
 from relatum.embeddings.models import MODELS
@@ -28,8 +29,8 @@ FORMULAS = {
 }
 
 
-def random_queries(random, count, entities, directions):
-    return random.integers([entities, directions, entities], size=(count, 3)).astype(np.int32)
+def random_facts(random, count, entities, relations):
+    return random.integers([entities, relations, entities], size=(count, 3)).astype(np.int32)
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -87,7 +88,7 @@ def test_the_compiled_update_equals_torch(seed, width, pairs, parts, precision):
 def test_a_step_is_adagrad_on_the_stated_loss(seed, name, negatives, threads, operations):
     torch.manual_seed(seed)
     random, model, n3, rate = np.random.default_rng(seed), MODELS[name], 0.05, 0.1
-    sampler = Sampler(random_queries(random, 11, 40, 4), 40, 11, negatives)
+    sampler = Sampler(random_facts(random, 6, 40, 2), 40, 12, negatives)
     (batch,) = sampler.epoch(random, CPU)
     entities, relations = (torch.randn(rows, 6, requires_grad=True) for rows in (40, 4))
 
@@ -117,7 +118,7 @@ def test_a_step_keeps_to_its_device(monkeypatch):
     updated = []
     monkeypatch.setattr(portable, "adagrad", lambda weights, squares, gradient, *_: updated.extend(gradient))
     random, meta = np.random.default_rng(0), torch.device("meta")
-    sampler = Sampler(random_queries(random, 11, 40, 4), 40, 11, 5)
+    sampler = Sampler(random_facts(random, 6, 40, 2), 40, 12, 5)
     tables = [table.Table(torch.empty(rows, 6, device=meta), 2) for rows in (40, 4)]
     with Team(1) as team:
         step.Step(MODELS["ComplEx"], *tables, sampler, torch.bfloat16, team)(
@@ -126,25 +127,30 @@ def test_a_step_keeps_to_its_device(monkeypatch):
     assert {tensor.device for tensor in updated} == {meta}
 
 
-@given(seed=SEEDS, batch=st.integers(1, 70), negatives=st.sampled_from([None, 0, 9]))
-def test_an_epoch_asks_each_query_once(seed, batch, negatives):
+@given(seed=SEEDS, batch=st.integers(1, 120), size=st.sampled_from([50, 300]), negatives=st.sampled_from([None, 0, 9]))
+def test_an_epoch_asks_each_query_once(seed, batch, size, negatives):
     random = np.random.default_rng(seed)
-    queries, asked = random_queries(random, 50, 45, 3), []
-    for each in Sampler(queries, 45, batch, negatives).epoch(random, CPU):
+    facts, asked = random_facts(random, size, 45, 3), []
+    for each in Sampler(facts, 45, batch, negatives).epoch(random, CPU):
         count = len(each.uses)
         assert len(each.anchors) <= batch
         assert len(set(each.candidates[:count].tolist())) == count == (45 if negatives is None else count)
         assert each.uses.tolist() == each.targets.bincount(minlength=count).tolist()
         assert (each.offsets[count:] < -1e20).all()
         asked += torch.stack([each.anchors, each.relations, each.candidates[each.targets]], 1).tolist()
-    assert sorted(asked) == sorted(queries.tolist())
+    assert sorted(asked) == sorted(queries_of(facts).tolist())
+
+
+def test_on_a_sparse_graph_each_anchor_is_a_candidate():
+    random = np.random.default_rng(0)
+    for batch in Sampler(random_facts(random, 200, 500, 3), 500, 20, 4).epoch(random, CPU):
+        assert set(batch.anchors.tolist()) <= set(batch.candidates[: len(batch.uses)].tolist())
 
 
 def test_the_offsets_undo_each_entitys_chance_of_being_drawn():
     random = np.random.default_rng(0)
-    queries = random_queries(random, 40_000, 30, 1)
-    queries[:, 2] = queries[:, 2] ** 3 // 900
-    sampler, weight = Sampler(queries, 30, 8, 6), torch.zeros(30)
+    facts = random_facts(random, 20_000, 30, 1) ** 3 // 900
+    sampler, weight = Sampler(facts, 30, 8, 6), torch.zeros(30)
     for batch in sampler.epoch(random, CPU):
         weight.index_add_(0, batch.candidates, batch.offsets.exp())
     assert_close(weight / sampler.steps, torch.ones(30), atol=0.1, rtol=0)

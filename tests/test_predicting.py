@@ -1,4 +1,5 @@
 import json
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ NAMES = [*AWKWARD, "=1+1", "'=x", "-5", "\x1b[31mred", "[bold]"]
 def odd(tmp_path_factory):
     """A model file whose entities have awkward ids, and some a display name."""
     folder = tmp_path_factory.mktemp("odd")
-    (folder / "graph.tsv").write_text(lines((a, "P1", b) for a, b in zip(NAMES, NAMES[1:], strict=False)), "utf-8")
+    (folder / "graph.tsv").write_text(lines((a, "P1", b) for a, b in pairwise(NAMES)), "utf-8")
     (folder / "names.tsv").write_text("007\tBond\n7\tTwin\n1e5\tTwin\nnull\tNA\nP1\tprecedes\n")
     relatum.train(folder / "graph.tsv", folder / "model", dim=8, epochs=3, valid=0, quiet=True)
     return folder / "model"
@@ -56,9 +57,9 @@ def test_an_entity_is_found_by_id_or_display_name(odd, typed, meant):
 
 
 def test_unknown_and_ambiguous_names_get_suggestions(model, odd):
-    with pytest.raises(InputError, match="no entity 'Norwya'. Did you mean 'Norway'"):
+    with pytest.raises(InputError, match=r"no entity 'Norwya'. Did you mean 'Norway'"):
         model.predict(head="Norwya", relation="borders")
-    with pytest.raises(InputError, match="no relation 'currency'. Did you mean 'uses_currency'"):
+    with pytest.raises(InputError, match=r"no relation 'currency'. Did you mean 'uses_currency'"):
         model.predict(head="Norway", relation="currency")
     with pytest.raises(InputError, match=r"'Twin' could be '1e5' \('Twin'\) or '7' \('Twin'\)"):
         relatum.load(odd).predict(head="Twin", relation="P1")

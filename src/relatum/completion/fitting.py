@@ -94,7 +94,7 @@ class Run:
                     return False
             return True
 
-        self._run_epochs("Training", train.queries(), range(epochs), go_on)
+        self._run_epochs("Training", train.facts, range(epochs), go_on)
 
     def _validated(self) -> Predictor:
         train, valid, best = self._material.train, self._material.valid, self._best
@@ -111,16 +111,16 @@ class Run:
         first, extra = self._settings.epochs, math.ceil(validated.epochs * _FINISHING_SHARE)
         if self._done <= first:
             self._trainer.adopt(validated.embedding)
-        held_out = [self._material.valid.queries()] * round(validated.epochs / extra)
-        queries = np.concatenate([self._material.train.queries(), *held_out])
-        self._run_epochs("Learning the held-out facts", queries, range(first, first + extra), lambda done: True)
+        held_out = [self._material.valid.facts] * round(validated.epochs / extra)
+        facts = np.concatenate([self._material.train.facts, *held_out])
+        self._run_epochs("Learning the held-out facts", facts, range(first, first + extra), lambda done: True)
         nothing = self._known.where(np.zeros(len(self._known), bool))
         return replace(validated, embedding=self._trainer.embedding.copy(), learned=self._known, withheld=nothing)
 
-    def _run_epochs(self, title: str, queries: np.ndarray, epochs: range, go_on: Callable[[int], bool]) -> None:
+    def _run_epochs(self, title: str, facts: np.ndarray, epochs: range, go_on: Callable[[int], bool]) -> None:
         """Run those of `epochs` that are not done yet, for as long as `go_on(epochs done)` agrees."""
         remaining = range(max(self._done, epochs.start), epochs.stop)
-        sampler = self._trainer.sampler(queries)
+        sampler = self._trainer.sampler(facts)
         start = (remaining.start - epochs.start) * sampler.steps
         with progress(title, len(epochs) * sampler.steps, start=start, quiet=self._quiet) as bar:
             for epoch in remaining:

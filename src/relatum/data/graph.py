@@ -88,11 +88,7 @@ class Graph:
         return found
 
     def queries(self) -> np.ndarray:
-        """Give (anchor, direction, answer) rows: first every fact's tail query, then every fact's head query."""
-        both = np.concatenate([self.facts, self.facts[:, ::-1]])
-        both[:, 1] *= 2
-        both[len(self) :, 1] += 1
-        return both
+        return queries_of(self.facts)
 
     @cached_property
     def answers(self) -> Answers:
@@ -113,6 +109,14 @@ class Graph:
     def _mapped(self, entity_codes: np.ndarray, relation_codes: np.ndarray) -> np.ndarray:
         heads, kinds, tails = self.facts.T
         return np.stack([entity_codes[heads], relation_codes[kinds], entity_codes[tails]], axis=1)
+
+
+def queries_of(facts: np.ndarray) -> np.ndarray:
+    """Give (anchor, direction, answer) rows: first every fact's tail query, then every fact's head query."""
+    both = np.concatenate([facts, facts[:, ::-1]])
+    both[:, 1] *= 2
+    both[len(facts) :, 1] += 1
+    return both
 
 
 def run_starts(values: np.ndarray) -> np.ndarray:

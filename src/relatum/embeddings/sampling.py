@@ -8,9 +8,11 @@ import torch
 from numba import njit
 from torch import Tensor
 
+from relatum.data.graph import queries_of
 from relatum.runtime.threads import share
 
 ALIGNMENT = 32  # candidates are padded to a multiple of this, since each new shape of product is compiled afresh
+_SPARSE = 5  # facts for each entity
 _NEVER = -1e30  # the offset of padding
 
 
@@ -28,24 +30,31 @@ class Sampler:
 
     Subtracting the logarithm of a candidate's chance to be drawn makes the loss estimate the full softmax's.
     With `negatives=None`, every entity is a candidate.
+
+    On a sparse graph, a fact's two queries go in one batch. Each anchor is then a candidate too, at no cost, and
+    there it is the wrong answer that a model most likes to give. On a dense graph, this would cost accuracy.
     """
 
-    def __init__(self, queries: np.ndarray, entities: int, batch: int, negatives: int | None) -> None:
-        self._queries, self._entities, self._negatives = queries, entities, negatives
+    def __init__(self, facts: np.ndarray, entities: int, batch: int, negatives: int | None) -> None:
+        self._queries, self._entities, self._negatives = queries_of(facts), entities, negatives
         self._places = np.full(entities, -1, np.int64)
-        self.steps = -(-len(queries) // batch)
-        self.most_queries = -(-len(queries) // self.steps)
+        self.steps = -(-len(self._queries) // batch)
+        self.most_queries = -(-len(self._queries) // self.steps)
         if negatives is None:
             self._offsets = np.zeros(entities, np.float32)
         else:
-            frequency = np.bincount(queries[:, 2], minlength=entities) / len(queries)
+            frequency = np.bincount(self._queries[:, 2], minlength=entities) / len(self._queries)
             missed = (1 - frequency) ** self.most_queries * (1 - 1 / entities) ** negatives
             self._offsets = -np.log(np.maximum(1 - missed, 1e-30)).astype(np.float32)
         distinct = entities if negatives is None else min(entities, self.most_queries + negatives)
         self.most_candidates = -(-distinct // ALIGNMENT) * ALIGNMENT
 
     def epoch(self, random: np.random.Generator, device: torch.device) -> Iterator[Batch]:
-        order = random.permutation(len(self._queries))
+        facts = len(self._queries) // 2
+        if facts < _SPARSE * self._entities:
+            order = (random.permutation(facts)[:, None] + [0, facts]).ravel()
+        else:
+            order = random.permutation(2 * facts)
         for step in range(self.steps):
             if self._negatives is None:
                 draws = np.arange(self._entities)

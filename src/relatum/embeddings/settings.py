@@ -65,7 +65,7 @@ class Wishes:
         degree, redundancy = queries / entities, _redundancy(graph)
         n3 = np.clip(0.24 * degree**-0.35 * (1 - redundancy), 0.01, 0.1)
         dim = 512 if queries <= 4_000_000 else 256 if queries <= 40_000_000 else 128
-        epochs = np.clip(8 * (550_000 / queries) ** 0.5, 5, 60)
+        epochs = np.clip(8 * (550_000 / queries) ** 0.7, 6, 60)
         negatives = entities if entities <= 1024 else np.clip(entities // 32 // 256 * 256, 512, 2048)
         return Settings(
             model=self._model,
@@ -73,7 +73,7 @@ class Wishes:
             epochs=int(self.epochs or round(scale * epochs)),
             batch=int(self.batch or (1024 if queries >= 50_000 else 256)),
             negatives=int(negatives if self.negatives is None else self.negatives),
-            learning_rate=float(self.learning_rate or round(np.clip(0.6 * degree**-0.33, 0.1, 0.4), 2)),
+            learning_rate=float(self.learning_rate or 0.3),
             n3=float(round(n3, 4) if self.n3 is None else self.n3),
             n3_aim=round(float(np.interp(redundancy, [0.35, 0.75], [1.05, 0.8])), 2) if self.n3 is None else None,
         )

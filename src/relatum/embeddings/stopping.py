@@ -9,7 +9,7 @@ from relatum.embeddings.embedding import Embedding
 
 @dataclass(frozen=True)
 class Best:
-    """The model to keep: the latest whose validation MRR is within a standard error of the highest seen.
+    """The model to keep: the latest whose validation MRR is within two standard errors of the highest seen.
 
     A small validation set peaks by chance, and as the learning rate falls, later models are truly better.
     """
@@ -24,7 +24,7 @@ def after_check(best: Best | None, live: Embedding, epochs: int, reciprocal_rank
     peak = reciprocal_ranks
     if best is not None:
         gains = reciprocal_ranks - best.peak
-        if gains.mean() < -gains.std() / np.sqrt(gains.size):
+        if gains.mean() < -2 * gains.std() / np.sqrt(gains.size):
             return best
         peak = reciprocal_ranks if gains.mean() >= 0 else best.peak
     return Best(live.copy(), epochs, float(reciprocal_ranks.mean()), peak)

@@ -14,7 +14,7 @@ from relatum.embeddings.step import Step
 from relatum.embeddings.table import Table
 from relatum.runtime.threads import Team
 
-_INITIAL_SCALE = 0.1
+_INITIAL_SCALE = 0.03
 _LEAST_SHARD_QUERIES = 64
 _LEAST_SHARD_WORK = 15e6  # queries x candidates x dim; with less, waking a thread costs more than it saves
 
@@ -41,9 +41,9 @@ class Trainer:
         """The live tables, not a copy."""
         return Embedding(self._model, self._tables["entities"].weights, self._tables["relations"].weights)
 
-    def sampler(self, queries: np.ndarray) -> Sampler:
+    def sampler(self, facts: np.ndarray) -> Sampler:
         entities, negatives = self.embedding.entities, self.settings.negatives
-        return Sampler(queries, entities, self.settings.batch, negatives if negatives < entities else None)
+        return Sampler(facts, entities, self.settings.batch, negatives if negatives < entities else None)
 
     def run_epoch(
         self, sampler: Sampler, epoch: int, epochs: range, after_step: Callable[[], object] = lambda: None

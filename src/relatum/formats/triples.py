@@ -17,6 +17,8 @@ from relatum.formats.frames import checked_frame, text_column
 from relatum.formats.spreadsheet import PREDICTION_HEADINGS, unguarded
 from relatum.runtime.errors import InputError, listed
 
+_NAMELESS = "", "Unnamed: 0"  # an index column, as pandas writes it and reads it back
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -49,7 +51,9 @@ def read_file(path: Path, options: ReadOptions) -> tuple[pl.DataFrame, Source]:
     filled = cells.with_row_index().filter("filled")
     if header:
         is_header = pl.all_horizontal(pl.col(role).eq_missing(headings[c]) for role, c in roles.items())
-        filled = filled.filter(~is_header & (pl.col("index") > 0))  # joined files repeat it
+        # Joined files repeat the header. But such a row is a fact if other facts have its relation.
+        repeated = is_header & ~((pl.col("relation") == headings[roles["relation"]]) & ~is_header).any()
+        filled = filled.filter(~repeated & (pl.col("index") > 0))
     incomplete = filled.filter(pl.any_horizontal(pl.col(ROLES).is_null()))
     if len(incomplete):
         raise _incomplete(file, file.row_at(first.line, incomplete["index"][0]), roles, used)
@@ -93,6 +97,8 @@ def _find_header(file: DelimitedFile, columns: Columns | None, declared: bool | 
     if columns and columns.by_heading:
         return next((row for row in top if columns.fits(row.cells)), full[0])
     for index, row in enumerate(top):
+        if tuple(row.cells[: len(ROLES)]) == ROLES and index == 0:
+            return row
         if row.width >= len(ROLES) and heading_like(row.cells):
             place = roles_in(row.cells).get("relation", 0)
             others = [other.cells[place] for other in file.sample if other.width > place and other.cells != row.cells]
@@ -103,7 +109,7 @@ def _find_header(file: DelimitedFile, columns: Columns | None, declared: bool | 
 
 
 def _first_fact(file: DelimitedFile) -> Row:
-    """Pass over comments, and a title that an empty line sets apart. Any other short row may be a broken fact."""
+    """Pass over comments, and a title that an empty line sets apart. Another short row may be a broken fact."""
     short = list(takewhile(lambda row: row.width < len(ROLES), file.sample[:MOST_TITLE_ROWS]))
     if short and len(short) < len(file.sample):
         first = file.sample[len(short)]
@@ -119,9 +125,7 @@ def _choose_roles(headings: list[str], columns: Columns | None, headed: bool, pl
     named = roles_in(headings) if headed else {}
     if len(named) == len(ROLES):
         return named
-    free = [
-        column for column, heading in enumerate(headings) if not headed or heading.strip() not in ("", "Unnamed: 0")
-    ]
+    free = [column for column, heading in enumerate(headings) if not (headed and heading.strip() in _NAMELESS)]
     if len(free) != len(ROLES):
         raise InputError(
             f"{place}: found {len(headings)} columns ({listed(headings, 30)}), and cannot tell which hold the head, the "
