@@ -89,7 +89,7 @@ def _store_for(row, index, value):  # type: ignore[no-untyped-def]
 @_loop
 def _warm(row: Array) -> None:
     """Start loading a row that is needed soon: rows lie at random places, which the hardware cannot foresee."""
-    for index in range(0, len(row), 16):
+    for index in range(0, len(row), 64 // row.itemsize):
         _prefetch(row, index)
 
 
@@ -195,9 +195,14 @@ def _adagrad(
     firsts, nexts = _chain(rows, part, parts)
     total = np.empty(weights.shape[1], f32)
     for i, place in enumerate(firsts):
-        soon = rows[firsts[min(i + 1, len(firsts) - 1)]]
-        _warm(weights[soon])
-        _warm(squares[soon])
+        soon = firsts[min(i + 1, len(firsts) - 1)]
+        _warm(weights[rows[soon]])
+        _warm(squares[rows[soon]])
+        if soon < len(shared_rows):
+            for shard in range(len(shared)):
+                _warm(shared[shard, soon])
+        else:
+            _warm(own[soon - len(shared_rows)])
         weight, square, count = weights[rows[place]], squares[rows[place]], 0
         total[:] = 0
         while place >= 0:

@@ -12,6 +12,7 @@ from relatum.data.graph import queries_of
 from relatum.runtime.threads import share
 
 ALIGNMENT = 32  # candidates are padded to a multiple of this, since each new shape of product is compiled afresh
+_AHEAD = 32  # batches made in one go, since a step pushes the sampler out of the caches
 _SPARSE = 5  # facts for each entity
 _NEVER = -1e30  # the offset of padding
 
@@ -55,14 +56,17 @@ class Sampler:
             order = (random.permutation(facts)[:, None] + [0, facts]).ravel()
         else:
             order = random.permutation(2 * facts)
-        for step in range(self.steps):
-            if self._negatives is None:
-                draws = np.arange(self._entities)
-            else:
-                draws = random.integers(self._entities, size=self._negatives)
-            chosen = order[share(len(order), step, self.steps)]
-            arrays = _assemble(self._queries, chosen, draws, self._offsets, self._places)
-            yield Batch(*(torch.from_numpy(array).to(device) for array in arrays))
+        for first in range(0, self.steps, _AHEAD):
+            steps = range(first, min(first + _AHEAD, self.steps))
+            yield from [self._batch(order[share(len(order), step, self.steps)], random, device) for step in steps]
+
+    def _batch(self, chosen: np.ndarray, random: np.random.Generator, device: torch.device) -> Batch:
+        if self._negatives is None:
+            draws = np.arange(self._entities)
+        else:
+            draws = random.integers(self._entities, size=self._negatives)
+        arrays = _assemble(self._queries, chosen, draws, self._offsets, self._places)
+        return Batch(*(torch.from_numpy(array).to(device) for array in arrays))
 
 
 @njit(nogil=True, cache=True)

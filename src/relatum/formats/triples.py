@@ -128,8 +128,8 @@ def _choose_roles(headings: list[str], columns: Columns | None, headed: bool, pl
     free = [column for column, heading in enumerate(headings) if not (headed and heading.strip() in _NAMELESS)]
     if len(free) != len(ROLES):
         raise InputError(
-            f"{place}: found {len(headings)} columns ({listed(headings, 30)}), and cannot tell which hold the head, the "
-            "relation and the tail. Name them, by heading or by number, with --columns HEAD,RELATION,TAIL."
+            f"{place}: found {len(headings)} columns ({listed(headings, 30)}), and cannot tell which hold the "
+            "head, the relation and the tail. Name them, by heading or by number, with --columns HEAD,RELATION,TAIL."
         )
     rest = iter(column for column in free if column not in named.values())
     return {role: named[role] if role in named else next(rest) for role in ROLES}
