@@ -1,4 +1,3 @@
-import json
 from itertools import pairwise
 
 import numpy as np
@@ -68,7 +67,12 @@ def test_unknown_and_ambiguous_names_get_suggestions(model, odd):
 def test_candidates(model, write):
     chosen = {"Chile", "Japan", "Denmark"}
     full = model.predict(head="Norway", relation="borders", top=10_000).filter(pl.col("tail").is_in(chosen))
-    for candidates in (chosen, write("Name\r\nChile\r\n\r\njapan\r\nDenmark\r\nChile\r\n", "list.txt")):
+    for candidates in (
+        chosen,
+        pl.DataFrame({"id": [*chosen]}),
+        write("Chile,Japan,Denmark", "row.csv"),
+        write("Name\r\nChile\r\n\r\njapan\r\nDenmark\r\nChile\r\n", "list.txt"),
+    ):
         assert model.predict(head="Norway", relation="borders", candidates=candidates)[:, :4].equals(full[:, :4])
     with pytest.raises(InputError, match=r"list.txt:3: There is no entity 'Chili'"):
         model.predict(head="Norway", relation="borders", candidates=write("Japan\n\nChili\n", "list.txt"))
@@ -123,10 +127,7 @@ def test_written_predictions_read_back_exactly(cli, odd, tmp_path, suffix):
         path,
         "--json",
     ).json
-    source = {"parquet": pl.read_parquet, "json": lambda p: pl.DataFrame(json.loads(p.read_bytes()))}.get(suffix, str)(
-        path
-    )
-    assert facts_of(relatum.read(source)) == {("=1+1", "P1", name) for name in NAMES}
+    assert facts_of(relatum.read(path)) == {("=1+1", "P1", name) for name in NAMES}
     assert {row["tail"] for row in printed} == set(NAMES)
 
 
@@ -149,3 +150,14 @@ def test_exported_vectors_reproduce_the_scores(cli, odd, tmp_path):
     best = relatum.load(odd).predict(head="007", relation="P1", candidates=["NA"])
     formula = (vectors["007", "Bond"] * vectors["P1", "precedes"] * vectors["NA", "NA"].conj()).sum().real
     assert best["score"].item() == pytest.approx(formula, abs=1e-5)
+
+
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet", "json"])
+def test_results_replace_earlier_results_but_no_other_file(cli, odd, write, suffix):
+    path = write("head,relation,tail\na,r,b\n", f"mine.{suffix}")
+    predict, export = (
+        ("predict", odd, "--head", "NA", "--relation", "P1", "-o", path),
+        ("export", odd, "vectors", "-o", path),
+    )
+    assert (cli(*predict).status, cli(*export).status, path.read_text()) == (2, 2, "head,relation,tail\na,r,b\n")
+    assert [cli(*command).status for command in ((*predict, "--force"), export, predict)] == [0, 0, 0]

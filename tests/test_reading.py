@@ -52,6 +52,13 @@ SAVED = {
     "comment": "# exported\n" + lines(FACTS),
     "empty last column": lines(FACTS, ",", ",\n"),
     "index column": pd.DataFrame(FACTS, columns=HEADER[0]).to_csv(),
+    "R's row names": lines(HEADER + [(str(i), *fact) for i, fact in enumerate(FACTS)]),
+    "only text quoted": as_csv(
+        [(*HEADER[0], "w"), *((*f, 0.5) for f in FACTS)], delimiter="\t", quoting=csv.QUOTE_NONNUMERIC
+    ),
+    "two roles named": lines([("source", "verb", "target"), *FACTS]),
+    "joined, with byte-order marks": "".join("\ufeff" + lines(HEADER + half) for half in (FACTS[:5], FACTS[5:])),
+    "comment, with spaces": "# my graph of towns\n" + as_csv(FACTS, delimiter=" "),
     "two files joined": lines(HEADER + FACTS[:5] + HEADER + FACTS[5:]),
     "KGX": lines([("id", "subject", "predicate", "object", "relation"), *(("1", *f, "RO:1") for f in FACTS)]),
 }
@@ -86,6 +93,11 @@ def test_a_bare_quote_in_a_csv_cell_swallows_no_rows(write):
         (lines([(h, t, r) for h, r, t in FACTS]), {}, r"--columns 1,3,2"),
         (lines(HEADER + FACTS), {"columns": "head,verb,tail"}, r"'verb', which is not there"),
         (lines(FACTS), {"columns": "1,2,9"}, r"'9', which is not there"),
+        ("source,target,weight\na,b,1\n", {}, r"cannot tell which"),
+        ("Source,Target,Type,Label\na,b,Directed,knows\n", {}, r"cannot tell which"),
+        ("name,relation,target,source\na,knows,b,survey\n", {}, r"cannot tell which"),
+        (lines(FACTS, ",", ",\n") + "Paris, Texas,in,USA\n", {}, r"graph.tsv:13: expected 3"),
+        (lines(FACTS), {"encoding": "hex"}, r"Unknown encoding"),
         (lines(FACTS), {"columns": "1,2"}, r"three different columns"),
         ("a,b;c,d;e\n" * 3, {}, r"could be separated by ',' or by ';'"),
         (lines(FACTS).encode() + "Å\tin\tx\n".encode("cp1252"), {}, r"graph.tsv:13: the text is not UTF-8.*--encoding"),
@@ -121,6 +133,22 @@ def test_columns_pick_from_a_wider_file(write, columns):
 def test_facts_that_sound_like_headings_are_kept(write):
     facts = [("source", "type", "target"), ("river", "type", "water"), ("a", "relation", "b"), ("c", "relation", "d")]
     assert facts_of(relatum.read(write(lines(facts)))) == set(facts)
+    facts = [("dog", "is_a", "animal"), ("loves", "is_a", "relation"), ("Ann", "loves", "Bob")]
+    assert facts_of(relatum.read(write(lines(facts)))) == set(facts)
+
+
+def test_what_is_doubtful_or_unread_is_reported(write, tmp_path, caplog):
+    write(lines([("town 1", "verb", "thing"), *FACTS]), "train.tsv")
+    write(lines(FACTS), "test_triples.tsv")
+    write("other\tOther\n", "names.tsv")
+    assert relatum.inspect(tmp_path)["parts"] == {"train": 13}
+    assert all(text in caplog.text for text in ("may be a header", "'test_triples.tsv' is not read", "names none"))
+
+
+def test_a_names_file_goes_by_its_headings_and_names_entities_first(write):
+    write("kind\tName\tID\nperson\tAnn\t0\n", "names.tsv")
+    database = relatum.read(write("0\t0\t1\n"))
+    assert (database.entities.display().to_list(), database.relation_names.labelled) == (["Ann", "1"], False)
 
 
 def test_names_that_differ_by_outer_spaces_stay_apart_with_a_warning(write, caplog):
@@ -188,6 +216,7 @@ def test_frames(make):
 
 def test_frames_of_numbers():
     assert facts_of(relatum.read(pd.DataFrame([(1, "r", 20)]))) == {("1", "r", "20")}
+    assert facts_of(relatum.read(pd.DataFrame([(9, 1, "r", 20)]), columns=[1, 2, 3])) == {("1", "r", "20")}
     with pytest.raises(InputError, match="Float64"):
         relatum.read(pd.DataFrame([(1.0, "r", 20)]))
     with pytest.raises(InputError, match=r"Row 1 .* no head.*keep_default_na"):

@@ -97,7 +97,7 @@ def test_display_names_go_with_the_split(write, tmp_path):
 
 
 def test_nothing_is_overwritten_unasked(write, tmp_path):
-    source, earlier = write(lines(RING), "in/train.tsv"), write("mine", "out/test.txt")
+    source, earlier = write(lines(RING), "in/train.tsv"), write("mine", "out/test.tsv")
     with pytest.raises(InputError, match="--force"):
         relatum.split(source, earlier.parent)
     with pytest.raises(InputError, match="is an input"):
@@ -105,3 +105,12 @@ def test_nothing_is_overwritten_unasked(write, tmp_path):
     assert (source.read_text(), earlier.read_text()) == (lines(RING), "mine")
     relatum.split(source, earlier.parent, force=True)
     assert facts_of(relatum.read(earlier.parent)) == set(RING)
+
+
+def test_force_spares_files_that_a_split_does_not_write(write, tmp_path):
+    names, other = write("id\tname\ne1\tOne\nunused\tName\n", "names.tsv"), write("mine", "out/test.txt")
+    before = names.read_text()
+    assert relatum.split(write(lines(RING)), tmp_path, force=True).entities.labelled
+    with pytest.raises(InputError, match=r"test.txt would be read in place of test.tsv"):
+        relatum.split(tmp_path / "graph.tsv", other.parent, force=True)
+    assert (names.read_text(), other.read_text()) == (before, "mine")

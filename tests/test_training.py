@@ -75,7 +75,7 @@ def test_after_its_own_hold_out_the_model_has_learned_every_fact():
     """The facts are random, so the model can know only those that it was trained on."""
     pairs = np.random.default_rng(0).integers(60, size=(400, 2))
     facts = frame((f"e{a}", "r", f"e{b}") for a, b in pairs if a != b).unique()
-    model = relatum.train(facts, valid=0.2, quiet=True)
+    model = relatum.train(facts, valid=0.2, n3=0.001, quiet=True)
     assert model.valid.mrr < 0.3
     listed = model.predict(queries=facts.select("head", "relation").unique(), top=60, include_known=True)
     on_top = listed.filter(pl.col("rank") <= pl.col("known").sum().over("query"))
@@ -109,7 +109,7 @@ def test_training_stops_early_and_keeps_the_best(world, monkeypatch):
     assert 3 < len(seen) < 12
 
 
-@pytest.mark.parametrize("start", [0.0005, 0.25])
+@pytest.mark.parametrize("start", [0.0002, 0.25])
 def test_validation_corrects_a_penalty_that_starts_too_low_or_too_high(graphs, monkeypatch, start):
     settings_for = Wishes.settings_for
     monkeypatch.setattr(Wishes, "settings_for", lambda *given: replace(settings_for(*given), n3=start))
@@ -160,12 +160,19 @@ def test_resume_names_what_changed(world, tmp_path, monkeypatch):
             relatum.train(data, tmp_path / "model", resume=True, **{"threads": 2, **QUICK, **change})
 
 
-def test_ctrl_c_before_the_first_epoch_ends_leaves_the_old_model(world, model, tmp_path, monkeypatch):
+def test_ctrl_c_never_costs_a_finished_model(world, model, tmp_path, monkeypatch):
     model.save(tmp_path / "model")
-    stop_in(monkeypatch, 0, KeyboardInterrupt)
-    with pytest.raises(KeyboardInterrupt):
-        relatum.train(world, tmp_path / "model", **QUICK)
+    with monkeypatch.context() as patch:
+        stop_in(patch, 0, KeyboardInterrupt)
+        with pytest.raises(KeyboardInterrupt):
+            relatum.train(world, tmp_path / "model", **QUICK)
+    stop_in(monkeypatch, 2, KeyboardInterrupt)
+    partial = relatum.train(world, tmp_path / "model", **QUICK)
     assert relatum.load(tmp_path / "model").vectors().equals(model.vectors())
+    assert relatum.load(tmp_path / "model.interrupted").vectors().equals(partial.vectors())
+    checkpoint = (tmp_path / "model.checkpoint").read_bytes()
+    relatum.train(world, tmp_path / "model", seed=1, **QUICK)
+    assert (tmp_path / "model.checkpoint").read_bytes() == checkpoint
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")

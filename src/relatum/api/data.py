@@ -1,8 +1,7 @@
 """Reading, inspecting and splitting data. None of this needs torch."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
-from pathlib import Path
+from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
@@ -10,10 +9,10 @@ import numpy as np
 from relatum.data.database import PARTS, Database
 from relatum.data.splitting import eligible_facts, hold_out
 from relatum.formats.graphs import read_database
+from relatum.formats.splits import write_split
 from relatum.formats.triples import ReadOptions
-from relatum.formats.writing import write_split
 from relatum.runtime.errors import InputError, check_range, check_seed
-from relatum.runtime.files import PathLike
+from relatum.runtime.files import PathLike, as_path
 from relatum.runtime.progress import log
 
 Data = Any  # a Database, or anything that `read` takes
@@ -53,6 +52,7 @@ def inspect(data: Data) -> dict[str, Any]:
         "duplicates": max(sum(source.rows for source in database.sources) - distinct, 0),
         "in_several_parts": distinct - len(graph),
         "display_names": len(graph.entities) - graph.entities.labels.null_count(),
+        "names_file": database.names_file,
         "by_relation": {graph.relations.ids[r]: int(counts[r]) for r in np.argsort(-counts, kind="stable").tolist()},
         "sources": [asdict(source) for source in database.sources],
     }
@@ -91,7 +91,10 @@ def split(
         )
     if held < sum(sizes):
         log.warning(f"Only {held:,} of the {sum(sizes):,} facts asked for can be held out without losing an entity.")
+    if restating := held - int(graph.where(eligible).contains(np.concatenate([p.facts for p in parts[1:]])).sum()):
+        log.info(f"{restating:,} facts of other relations are held out too, since they only restate held-out facts.")
     result = Database.from_graphs(dict(zip(PARTS, parts, strict=True)), database.sources)
+    result = replace(result, names_file=database.names_file)
     if output is not None:
-        write_split(result, Path(output), replace=force)
+        write_split(result, as_path(output), force=force)
     return result

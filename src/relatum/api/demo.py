@@ -20,7 +20,7 @@ class Demo(NamedTuple):
 
 def run_demo(seed: int, threads: int | None, quiet: bool) -> Demo:
     data = split("example:world", valid=0, test=0.1, seed=seed)
-    model = train({"train": data.graph("train").to_frame()}, valid=0, seed=seed, threads=threads, quiet=quiet)
+    model = train(data.graph("train"), valid=0, seed=seed, threads=threads, quiet=quiet)
 
     # The examples are chosen for being familiar, before it is known how well they go.
     hidden = data.graph("test")

@@ -1,7 +1,7 @@
 """The model that users hold."""
 
 from collections.abc import Iterable, Sequence
-from pathlib import Path
+from numbers import Integral
 from typing import Any
 
 import polars as pl
@@ -13,10 +13,10 @@ from relatum.completion.predictor import Predictor
 from relatum.embeddings.settings import Settings
 from relatum.formats.graphs import read_database
 from relatum.formats.queries import Listing, candidates_from, queries_from
+from relatum.formats.tables import write_table
 from relatum.formats.triples import ReadOptions
-from relatum.formats.writing import write_table
 from relatum.runtime.errors import InputError, check_range, choose
-from relatum.runtime.files import PathLike
+from relatum.runtime.files import PathLike, as_path
 from relatum.runtime.threads import thread_count
 
 
@@ -52,7 +52,7 @@ class FactModel:
     def predict(
         self, *, head: str | None = None, relation: str | None = None, tail: str | None = None, queries: Any = None,
         candidates: PathLike | Iterable[str] | None = None, top: int = 10, include_known: bool = False,
-        include_self: bool = False, threads: int | None = None,
+        include_self: bool = False, encoding: str | None = None, threads: int | None = None,
     ) -> pl.DataFrame:  # fmt: skip
         """Rank the likeliest new tails of (head, relation), or heads of (relation, tail), best first.
 
@@ -66,6 +66,7 @@ class FactModel:
             top: Answers for each query.
             include_known: Also list facts that are known already, marked in a `known` column.
             include_self: Let an entity be its own answer, even in a relation that has no such fact.
+            encoding: Of the files of queries and candidates, if it is not UTF-8.
             threads: By default, one for each core.
         """
         check_range("--top", top, 1, 2**31)
@@ -73,13 +74,15 @@ class FactModel:
             if relation is None or (head is None) == (tail is None):
                 raise InputError("Give --relation with either --head or --tail, or a file of queries with --queries.")
             row = {"head": head, "relation": relation, "tail": tail}
+            if not all(name is None or isinstance(name, str | Integral) for name in row.values()):
+                raise InputError("head, relation and tail each take one name. For several, pass a frame as `queries`.")
             asked = Listing(pl.DataFrame([row]).cast(pl.String), lambda index: "")
         elif (head, relation, tail) != (None, None, None):
             raise InputError("--queries takes the place of --head, --relation and --tail. Give one or the other.")
         else:
-            asked = queries_from(queries)
+            asked = queries_from(queries, encoding)
         return answer(
-            self._predictor, asked, None if candidates is None else candidates_from(candidates), top=top,
+            self._predictor, asked, None if candidates is None else candidates_from(candidates, encoding), top=top,
             include_known=include_known, include_self=include_self, threads=thread_count(threads),
         )  # fmt: skip
 
@@ -118,14 +121,14 @@ class FactModel:
         numbers = pl.from_numpy(rows.numpy(), [f"v{k}" for k in range(self.settings.dim)], orient="row")
         return pl.DataFrame({"id": names.ids, "name": names.display()}).hstack(numbers)
 
-    def export(self, what: str, output: PathLike, *, of: str = "entities") -> None:
-        """Write the "vectors" to a .csv, .tsv, .parquet or .json file."""
+    def export(self, what: str, output: PathLike, *, of: str = "entities", force: bool = False) -> None:
+        """Write the "vectors" to a .csv, .tsv, .parquet or .json file. `force` lets them replace another file."""
         choose("What to export", what, ["vectors"])
-        write_table(self.vectors(of), Path(output))
+        write_table(self.vectors(of), as_path(output), force=force)
 
     def save(self, path: PathLike) -> None:
         """Write the model file, which also holds the facts and their names."""
-        self._predictor.save(Path(path))
+        self._predictor.save(as_path(path))
 
     def __repr__(self) -> str:
         accuracy = f", validation MRR {self.valid.mrr:.3f}" if self.valid else ""
@@ -134,4 +137,4 @@ class FactModel:
 
 def load(path: PathLike) -> FactModel:
     """Open a saved model."""
-    return FactModel(Predictor.load(Path(path)))
+    return FactModel(Predictor.load(as_path(path)))

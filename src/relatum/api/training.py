@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from relatum.api.data import Data, read
-from relatum.api.fact_model import FactModel
+from relatum.api.fact_model import FactModel, load
 from relatum.completion.fitting import Run
 from relatum.completion.material import material_from
 from relatum.embeddings.hardware import find_device
 from relatum.embeddings.settings import Wishes
 from relatum.runtime.errors import InputError, check_range, check_seed
-from relatum.runtime.files import PathLike
+from relatum.runtime.files import PathLike, as_path
 from relatum.runtime.progress import log
 from relatum.runtime.threads import thread_count
 from relatum.store.archive import check_replaceable
@@ -48,23 +48,42 @@ def train(
         quiet: Show no progress.
     """
     wishes = Wishes(model, effort, dim, epochs, batch, negatives, learning_rate, n3)
-    check_range("--valid", valid, 0, 0.5, whole=False)
+    check_range("--valid", valid, 0, 0.5, whole=False, optional=True)
     check_seed(seed)
     threads, hardware = thread_count(threads), find_device(device)
-    if output is not None:
-        check_replaceable(Path(output))
+    path = None if output is None else as_path(output)
+    if path:
+        check_replaceable(path)
     elif resume:
         raise InputError("resume needs the output of the run to continue, since the checkpoint lies beside it.")
-    checkpoint = None if output is None else Path(f"{output}.checkpoint")
+    checkpoint = path and Path(f"{path}.checkpoint")
 
     material = material_from(read(data), valid, relations, seed)
     settings = wishes.settings_for(material.train)
     run = Run(material, settings, seed=int(seed), threads=threads, device=hardware, checkpoint=checkpoint, quiet=quiet)
     trained = FactModel(run.fit(resume=resume))
-    if output is not None:
-        trained.save(output)
     if trained.interrupted:
-        log.warning(f"Training was interrupted. This is the best model so far, from epoch {trained.epochs}.")
-    elif checkpoint:
+        log.warning(f"Training was interrupted. The best model so far is from epoch {trained.epochs}.")
+    if path:
+        _save(trained, path)
+    if checkpoint and not trained.interrupted:
         checkpoint.unlink(missing_ok=True)
     return trained
+
+
+def _save(trained: FactModel, path: Path) -> None:
+    if trained.interrupted and _holds_finished_model(path):
+        log.warning(f"{path} holds a finished model, and keeps it. This one goes to {path}.interrupted")
+        path = Path(f"{path}.interrupted")
+    try:
+        trained.save(path)
+    except KeyboardInterrupt:  # it came too late to stop anything but the saving
+        trained.save(path)
+    log.info(f"Saved {path}")
+
+
+def _holds_finished_model(path: Path) -> bool:
+    try:
+        return not load(path).interrupted
+    except InputError:
+        return path.exists() and path.stat().st_size > 0  # perhaps from a newer relatum

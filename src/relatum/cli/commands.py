@@ -14,6 +14,7 @@ from relatum.cli.options import (
     Data,
     Delimiter,
     Encoding,
+    Force,
     Header,
     HeldRelations,
     Json,
@@ -84,7 +85,7 @@ def split(
     valid: Annotated[float, Option(help="The share of facts for validation.")] = 0.1,
     test: Annotated[float, Option(help="The share of facts for testing.")] = 0.1,
     relations: HeldRelations = None,
-    force: Annotated[bool, Option("--force", help="Replace a split that the folder already holds.")] = False,
+    force: Force = False,
     seed: Seed = 0,
     columns: Columns = None,
     header: Header = None,
@@ -163,7 +164,7 @@ def train(
             }
         )
     else:
-        display.training(trained, seconds, output)
+        display.training(trained, seconds)
     if trained.interrupted:
         log.warning("To finish it, repeat the command with --resume.")
         raise Exit(1)
@@ -219,16 +220,18 @@ def predict(
     output: Annotated[
         Path | None, Option("--output", "-o", metavar="FILE", help="Write .csv, .tsv, .parquet or .json.")
     ] = None,
+    force: Force = False,
+    encoding: Encoding = None,
     threads: Threads = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """List the likeliest missing tails or heads, best first."""
-    from relatum.formats.writing import check_table_format, write_table
+    from relatum.formats.tables import check_table_output, write_table
 
     if output:
         check_output(output, [model, queries, candidates])
-        check_table_format(output)
+        check_table_output(output, force=force)
     answers = relatum.load(model).predict(
         head=head,
         relation=relation,
@@ -238,12 +241,13 @@ def predict(
         top=top,
         include_known=include_known,
         include_self=include_self,
+        encoding=encoding,
         threads=threads,
     )
     if answers.is_empty():
         log.warning("Every candidate is a known answer or the entity itself. See --include-known and --include-self.")
     if output:
-        write_table(answers, output)
+        write_table(answers, output, force=force)
         log.info(f"Wrote {len(answers):,} answers to {output}")
     if as_json:
         display.as_json(answers.to_dicts())
@@ -257,12 +261,13 @@ def export(
     what: Annotated[str, Argument(metavar="WHAT", help="vectors")],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="Write .csv, .tsv, .parquet or .json.")],
     of: Annotated[str, Option(help="entities or relations.")] = "entities",
+    force: Force = False,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """Write a model's vectors, with their ids and names."""
     check_output(output, [model])
-    relatum.load(model).export(what, output, of=of)
+    relatum.load(model).export(what, output, of=of, force=force)
     log.info(f"Wrote {output}")
     if as_json:
         display.as_json({"output": str(output)})

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from rich.cells import cell_len
@@ -65,7 +64,7 @@ def inspection(summary: dict[str, Any]) -> None:
     for key, text in (
         ("duplicates", "Repeated rows, counted once"),
         ("in_several_parts", "Facts that another part repeats"),
-        ("display_names", "Entities with a display name"),
+        ("display_names", f"Entities with a display name in {summary['names_file']}"),
     ):
         if summary[key]:
             say(f"{text}: {summary[key]:,}")
@@ -75,10 +74,10 @@ def inspection(summary: dict[str, Any]) -> None:
     _more(len(counts) - _RELATIONS_SHOWN)
 
 
-def training(model: FactModel, seconds: float, output: Path) -> None:
+def training(model: FactModel, seconds: float) -> None:
     say(
         f"Trained {model.settings.model} (dim {model.settings.dim}, {model.epochs} epochs) on {model.facts:,} facts "
-        f"in {seconds:.1f} s, and saved it as {output}"
+        f"in {seconds:.1f} s."
     )
     if model.valid:
         say()

@@ -36,6 +36,7 @@ Encoding = Annotated[str | None, Option(help="The encoding, if not UTF-8.", rich
 HeldRelations = Annotated[
     list[str] | None, Option("--relation", help="Hold out facts of this relation only. May be repeated.")
 ]
+Force = Annotated[bool, Option("--force", help="Replace what is already there.")]
 Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(help="Threads to use.", show_default="one for each core")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]

@@ -21,6 +21,12 @@ class Checkpoints:
         archive.check_replaceable(path)
         self.path, self._identity, self._due = path, identity, 0.0
 
+    def start_again(self) -> None:
+        """An earlier run's checkpoint may hold hours of work, so leave time to think again."""
+        if self.path.exists():
+            log.warning(f"Starting again. To go on from {self.path}, press Ctrl-C within a minute and add --resume.")
+            self._due = time.monotonic() + 60
+
     def save_if_due(self, trainer: Trainer, epochs: int, best: Best | None) -> None:
         began = time.monotonic()
         if began < self._due:

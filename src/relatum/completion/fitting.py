@@ -54,8 +54,8 @@ class Run:
         """On Ctrl-C, return the best model so far, provided that an epoch has ended."""
         if self._checkpoints and resume:
             self._done, self._best = self._checkpoints.restore(self._trainer)
-        elif self._checkpoints and self._checkpoints.path.exists():
-            log.warning(f"Starting again. To go on from {self._checkpoints.path}, press Ctrl-C now and add --resume.")
+        elif self._checkpoints:
+            self._checkpoints.start_again()
         try:
             self._learn()
             predictor = self._validated()

@@ -31,13 +31,14 @@ def material_from(database: Database, share: float | None, relations: Sequence[s
         valid = database.graph("valid")
         valid = valid.where(~database.graph("train").contains(valid.facts)).compact()
         if len(valid):
-            if share is not None or relations:
+            if share is not None or len(relations):
                 raise InputError(
                     "--valid and --relation choose facts to hold out, but this data has a valid part already."
                 )
             return Material(train, valid, False, database.graph())
-        log.warning("The valid part holds no fact beyond the training part's, so some training facts are held out.")
-    if share == 0 and relations:
+        if share != 0:
+            log.warning("The valid part has no fact that the training part lacks, so some training facts are held out.")
+    if share == 0 and len(relations):
         raise InputError("--relation chooses the facts to hold out, and --valid 0 holds out none. Leave one out.")
     eligible = eligible_facts(train, relations)
     count = int(np.count_nonzero(eligible))

@@ -60,6 +60,7 @@ class Database:
     attributes: Mapping[str, Attribute] = field(default_factory=dict)
     parts: tuple[str, ...] = ()  # of a supplied split
     sources: tuple[Source, ...] = ()
+    names_file: str | None = None  # where the display names came from
 
     @classmethod
     def from_triples(
@@ -69,7 +70,9 @@ class Database:
         """Code a frame of head, relation and tail names, or one such frame for each part of a split."""
         frames = {"": triples} if isinstance(triples, pl.DataFrame) else triples
         heads, kinds, tails = pl.concat(frames.values()).select(ROLES).get_columns()
-        entities, relations = Names.of(pl.concat([heads.unique(), tails.unique()]), labels), Names.of(kinds, labels)
+        entities = Names.of(pl.concat([heads.unique(), tails.unique()]), labels)
+        # Where ids are numbers, entity 0 and relation 0 are different things, and the name is the entity's.
+        relations = Names.of(kinds, None if labels is None else labels.filter(entities.codes(labels["id"]) < 0))
         if len(relations) > MOST_RELATIONS:
             raise InputError(
                 f"The relation column holds {len(relations):,} different names, and the limit is {MOST_RELATIONS:,}. "

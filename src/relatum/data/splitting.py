@@ -12,7 +12,7 @@ _ROUNDS = 20  # each frees fewer facts than the last; only graphs that are nearl
 
 def eligible_facts(graph: Graph, relations: Sequence[str]) -> np.ndarray:
     """Mark the facts of the named relations, or all facts if none is named."""
-    if not relations:
+    if not len(relations):
         return np.ones(len(graph), bool)
     names = pl.Series([relations] if isinstance(relations, str) else relations, dtype=pl.String)
     return np.isin(graph.facts[:, 1], graph.relations.require(names, "relation"))

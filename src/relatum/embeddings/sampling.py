@@ -52,6 +52,7 @@ class Sampler:
 
     def epoch(self, random: np.random.Generator, device: torch.device) -> Iterator[Batch]:
         facts = len(self._queries) // 2
+        order: np.ndarray
         if facts < _SPARSE * self._entities:
             order = (random.permutation(facts)[:, None] + [0, facts]).ravel()
         else:

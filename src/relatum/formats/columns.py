@@ -8,17 +8,19 @@ from relatum.runtime.errors import InputError, listed, quoted
 
 # Each role's usual headings, the surest first: KGX files have both `predicate` and `relation`, and mean the former.
 _HEADINGS = {
-    "head": "head subject source from src start sub subj entity1 e1 node1 h s",
-    "relation": "predicate relation relationship metaedge rel pred property edge type label r p",
-    "tail": "tail object target to dst destination end obj entity2 e2 node2 t o",
+    "head": "head subject source from src start sub subj h s",
+    "relation": "predicate relation relationship metaedge interaction rel pred property edge type label r p",
+    "tail": "tail object target to dst destination end obj t o",
 }
+_VAGUE = {"property", "edge", "type", "label"}  # where two of these stand together, either may be the relation
+_NAMELESS = "", "Unnamed: 0"  # an index column, as pandas writes it and reads it back
 _SUFFIXES = ("", "id", "entity", "node", "type", "label", "name")
 MOST_TITLE_ROWS = 20
 
 
 def heading_like(cells: Sequence[str]) -> bool:
-    """Tell if a row names all three roles or, beside other headings, has a word that is hardly a relation's name."""
-    return len(roles_in(cells)) == len(ROLES) or any(c.strip().casefold() in ("relation", "predicate") for c in cells)
+    """Tell if a row names two roles, or has a word that is hardly a relation's own name."""
+    return len(roles_in(cells)) > 1 or any(cell.strip().casefold() in ("relation", "predicate") for cell in cells)
 
 
 def roles_in(headings: Sequence[str]) -> dict[str, int]:
@@ -28,7 +30,7 @@ def roles_in(headings: Sequence[str]) -> dict[str, int]:
     for role, words in _HEADINGS.items():
         suffixes = [suffix for suffix in _SUFFIXES if role == "relation" or suffix != "type"]
         matches = [word + suffix for word in words.split() for suffix in suffixes if word + suffix in plain]
-        if matches and plain.count(matches[0]) == 1:
+        if matches and plain.count(matches[0]) == 1 and not (len(matches) > 1 and matches[0] in _VAGUE):
             found[role] = plain.index(matches[0])
     return found
 
@@ -36,14 +38,15 @@ def roles_in(headings: Sequence[str]) -> dict[str, int]:
 class Columns:
     """The user's choice: three headings or column numbers, counted from 1."""
 
-    def __init__(self, choice: str | Sequence[str | int]) -> None:
+    def __init__(self, choice: str | Sequence[str | int], labels: Sequence[str] = ()) -> None:
+        """Numbers that are all among a frame's `labels` mean those, as pandas users expect."""
         self._wanted = [str(item).strip() for item in (choice.split(",") if isinstance(choice, str) else choice)]
         if len(self._wanted) != len(ROLES) or len(set(self._wanted)) != len(ROLES):
             raise InputError(
                 "--columns takes three different columns, by heading or by number, in the order HEAD,RELATION,TAIL; "
                 f"got {listed(self._wanted)}."
             )
-        self.by_heading = not all(item.isdecimal() for item in self._wanted)
+        self.by_heading = not all(map(str.isdecimal, self._wanted)) or set(self._wanted) <= set(labels)
 
     def fits(self, headings: Sequence[str]) -> bool:
         return all(self._places(item, headings) for item in self._wanted)
@@ -68,3 +71,22 @@ class Columns:
         return exact or [
             place for place, heading in enumerate(headings) if heading.strip().casefold() == item.casefold()
         ]
+
+
+def choose_roles(headings: list[str], columns: Columns | None, place: str, *, headed: bool = True) -> dict[str, int]:
+    """Take the user's choice, or else the named columns, or else the only three in their order."""
+    if columns:
+        return columns.roles_in(headings, place)
+    roles = roles_in(headings) if headed else {}
+    free = [column for column, heading in enumerate(headings) if not (headed and heading.strip() in _NAMELESS)]
+    if len(roles) == len(ROLES):
+        # In `name, relation, target, source`, the source is where the fact came from.
+        if len(free) == len(ROLES) or roles["head"] < roles["tail"] or "source" not in headings[roles["head"]].lower():
+            return roles
+    elif len(free) == len(ROLES) and ("relation" in roles or free[1] not in roles.values()):
+        rest = iter(column for column in free if column not in roles.values())
+        return {role: roles[role] if role in roles else next(rest) for role in ROLES}
+    raise InputError(
+        f"{place}: found {len(headings)} columns ({listed(headings, 30)}), and cannot tell which hold the head, "
+        "the relation and the tail. Name them, by heading or by number, with --columns HEAD,RELATION,TAIL."
+    )

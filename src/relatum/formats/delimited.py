@@ -4,7 +4,7 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -84,7 +84,9 @@ class DelimitedFile:
         elif others:
             remedy = f"The line looks {Dialect(others[0], False)}. Use one separator throughout, or pass --delimiter."
         else:
-            remedy = "Complete or delete the line. A title needs a header or an empty line below it, or a # before it."
+            remedy = (
+                "Complete or delete the line. Only the top of a file may hold a title, above a header or an empty line."
+            )
         return self.error(row, f"expected {width} {self.dialect} fields, found {len(row.cells)}", remedy)
 
     def _fitted(self, first_line: int, width: int) -> Iterator[list[str]]:
@@ -132,7 +134,7 @@ class DelimitedFile:
         delimiter = self._find_delimiter(width) if delimiter is None else _checked(delimiter)
         plain = [row.cells[: row.width] for row in self._sample(Dialect(delimiter, False)) if row.width > 1]
         padded = delimiter == " " or _nearly_all([all(cell[:1] in " " for cell in cells[1:]) for cells in plain])
-        all_quoted = _nearly_all([all(re.fullmatch('".*"', cell) for cell in cells) for cells in plain])
+        all_quoted = _nearly_all([quoted_throughout(cells) for cells in plain])
         return Dialect(delimiter, delimiter != "\t" or all_quoted, padded)
 
     def _find_delimiter(self, width: int) -> str:
@@ -162,6 +164,12 @@ class DelimitedFile:
 
 def is_csv(path: Path) -> bool:
     return ".csv" in path.name.lower()
+
+
+def quoted_throughout(cells: Sequence[str]) -> bool:
+    """Tell if a row looks written by a program that quotes all text, such as R, and leaves only numbers bare."""
+    bare = [cell for cell in cells if not re.fullmatch('".*"', cell)]
+    return len(cells) - len(bare) > 1 and all(re.fullmatch(r"[-+.,\deE]*|NA|TRUE|FALSE", cell) for cell in bare)
 
 
 def _nearly_all(verdicts: list[bool]) -> bool:

@@ -15,21 +15,24 @@ _ENOUGH_FACTS = 10  # among fewer, anything may be a coincidence
 
 
 def check_first_rows(graph: Graph, files: Sequence[tuple[pl.DataFrame, Source]], familiar: Names | None) -> None:
-    """Refuse a first row that is like a header: its three names occur nowhere else, as hardly any other row's do."""
+    """Refuse a first row that is like a header: its three names occur nowhere else, as hardly any other row's do.
+
+    Warn if only its relation is such a stranger.
+    """
     heads, kinds, tails = graph.facts.T
     degrees = np.bincount(graph.facts[:, ::2].ravel())
-    alone = graph.where((np.bincount(kinds)[kinds] == 1) & (degrees[heads] == 1) & (degrees[tails] == 1))
-    if len(graph) < _ENOUGH_FACTS or len(alone) > 1 + len(graph) // 100:
-        return
-    suspects = set(alone.to_frame().rows())
+    rare = np.bincount(kinds)[kinds] == 1
+    alone = rare & (degrees[heads] == 1) & (degrees[tails] == 1)
     for triples, source in files:
-        if source.header or not len(triples) or triples.row(0) not in suspects:
+        if source.header or not len(triples) or (familiar and triples["relation"][0] in familiar.ids):
             continue
-        if familiar is None or triples["relation"][0] not in familiar.ids:
-            raise InputError(
-                f"{source.name}:{source.title_lines + 1}: this line may be a header, since none of its names occurs "
-                f"again: {listed(triples.row(0))}\nPass --header if it is one, or --no-header if it is a fact."
-            )
+        kind = kinds == graph.relations.codes(triples["relation"][:1])[0]
+        doubt = f"{source.name}:{source.title_lines + 1}: this line may be a header: {listed(triples.row(0))}\n"
+        remedy = "Pass --header if it is one, or --no-header if it is a fact."
+        if alone[kind].all() and len(graph) >= _ENOUGH_FACTS and alone.sum() <= 1 + len(graph) // 20:
+            raise InputError(f"{doubt}None of its names occurs again. {remedy}")
+        if rare[kind].all() and rare.sum() <= min(1 + len(graph.relations) // 10, len(graph) // 4):
+            log.warning(f"{doubt}It is read as a fact, but its relation does not occur again. {remedy}")
 
 
 def check_column_order(graph: Graph, source: Source) -> None:

@@ -3,36 +3,39 @@
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import polars as pl
 
 from relatum.data.database import PARTS, Database, Source
+from relatum.data.graph import ROLES, Graph
 from relatum.data.names import Names
 from relatum.formats import doubts
-from relatum.formats.delimited import DelimitedFile, is_csv
+from relatum.formats.labels import NAMES_FILE, read_labels
 from relatum.formats.triples import ReadOptions, read_file, read_frame
-from relatum.runtime.errors import InputError, choose
+from relatum.runtime.errors import InputError, choose, listed
+from relatum.runtime.files import as_path
+from relatum.runtime.progress import log
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
-NAMES_FILE = re.compile(r"names\.(tsv|csv)(\.gz)?", re.IGNORECASE)
 _ALIASES = {"train": "train|training", "valid": "valid|validation|val|dev", "test": "test|testing"}
-PART_FILES = {part: re.compile(rf"({_ALIASES[part]})(\.tsv|\.csv|\.txt)?(\.gz)?", re.IGNORECASE) for part in PARTS}
+PART_FILES = {part: re.compile(rf"({_ALIASES[part]})\.(tsv|csv|txt)(\.gz)?", re.IGNORECASE) for part in PARTS}
 
 
 def read_database(source: Any, options: ReadOptions, familiar: Names | None = None) -> Database:
     """`familiar` holds relations known from elsewhere: a first row that has one of them is no header."""
-    if isinstance(source, Database):
+    if isinstance(source, Database | Graph):
         if options != ReadOptions():
             raise InputError("This data is already read, so columns, header, delimiter and encoding cannot act on it.")
-        return source
-    labels = None
+        return source if isinstance(source, Database) else Database.from_graphs({"": source})
+    names_file = None
     if isinstance(source, str | os.PathLike):
         paths = _locate(os.fspath(source))
         parts = {part: read_file(path, options) for part, path in paths.items()}
         beside = find_file(next(iter(paths.values())).parent, NAMES_FILE)
-        labels = _read_labels(beside, options) if beside and beside not in paths.values() else None
+        names_file = None if beside in paths.values() else beside
     elif isinstance(source, Mapping):
         frames = {choose("Each key of the dict", key, PARTS): frame for key, frame in source.items()}
         parts = {part: read_frame(frames[part], options, f"the {part} frame") for part in PARTS if part in frames}
@@ -42,7 +45,9 @@ def read_database(source: Any, options: ReadOptions, familiar: Names | None = No
     if not any(description.rows for description in sources):
         name = sources[0].name if sources else "The dict"
         raise InputError(f"{name} holds no facts. Each row needs a head, a relation and a tail.")
+    labels = read_labels(names_file, options.encoding) if names_file else None
     database = Database.from_triples({part: triples for part, (triples, _) in parts.items()}, labels, sources)
+    database = replace(database, names_file=str(names_file) if names_file else None)
     _check(database, list(parts.values()), options, familiar)
     return database
 
@@ -64,7 +69,7 @@ def _locate(source: str) -> dict[str, Path]:
         from relatum.formats.benchmarks import fetch
 
         return fetch(name)
-    path = Path(source).expanduser()
+    path = as_path(source)
     if not source or not path.exists():
         raise InputError(
             f"There is no file or folder {source!r}. Give a file of triples, a folder with train, valid and test "
@@ -75,28 +80,22 @@ def _locate(source: str) -> dict[str, Path]:
     files = {part: file for part, pattern in PART_FILES.items() if (file := find_file(path, pattern))}
     if not files:
         raise InputError(f"{path} holds no train, valid or test file (.tsv, .csv or .txt). Name the file to read.")
+    for part in PARTS:
+        if part not in files and (near := [file.name for file in path.iterdir() if part in file.name.lower()]):
+            log.warning(f"{path} has no {part} part: {min(near)!r} is not read. To use it, name it {part}.tsv.")
     return files
-
-
-def _read_labels(path: Path, options: ReadOptions) -> pl.DataFrame:
-    """Read `id, display name` rows. A header or a title does no harm, since it is no entity's id."""
-    file = DelimitedFile(path, 2, "," if is_csv(path) else "\t", options.encoding)
-    if file.sample and all(len(row.cells) < 2 for row in file.sample):
-        file = DelimitedFile(path, 2, None, options.encoding)
-    if file.sample and all(len(row.cells) < 2 for row in file.sample):
-        raise file.error(
-            file.sample[0], "expected an id, a tab and a display name", "Correct the file, or move it away."
-        )
-    width = max((len(row.cells) for row in file.sample), default=2)
-    return file.frame(1, width, [0, 1]).select(id="0", label="1")
 
 
 def _check(
     database: Database, parts: list[tuple[pl.DataFrame, Source]], options: ReadOptions, familiar: Names | None
 ) -> None:
-    graph = database.graph()
+    graph, source = database.graph(), database.sources[0]
     if options.columns is None:
-        doubts.check_column_order(graph, database.sources[0])
+        doubts.check_column_order(graph, source)
+        if any(source.unused_columns):
+            log.info(f"{source.name}: reading head, relation and tail from {listed(source.columns[r] for r in ROLES)}.")
+    if database.names_file and not (graph.entities.labelled or graph.relations.labelled):
+        log.warning(f"{database.names_file} names none of the graph's ids, so there are no display names.")
     if options.header is None:
         doubts.check_first_rows(graph, parts, familiar)
     doubts.warn_of_stray_spaces(graph.entities)

@@ -9,10 +9,10 @@ import polars as pl
 
 from relatum.data.graph import ROLES
 from relatum.formats.columns import MOST_TITLE_ROWS, roles_in
-from relatum.formats.delimited import DelimitedFile, is_csv
+from relatum.formats.delimited import DelimitedFile, Row, is_csv
 from relatum.formats.frames import checked_frame, text_column
 from relatum.runtime.errors import InputError
-from relatum.runtime.files import PathLike
+from relatum.runtime.files import PathLike, as_path
 
 
 class Listing(NamedTuple):
@@ -20,10 +20,10 @@ class Listing(NamedTuple):
     place: Callable[[int], str]  # where a row came from, as the start of a message
 
 
-def queries_from(source: Any) -> Listing:
+def queries_from(source: Any, encoding: str | None) -> Listing:
     """Give head, relation and tail columns, from a file or a frame."""
     if isinstance(source, str | os.PathLike):
-        return _read_queries(Path(source))
+        return _read_queries(as_path(source), encoding)
     frame = checked_frame(source)
     roles = roles_in([str(heading) for heading in frame.columns])
     if "relation" not in roles or len(roles) < 2:
@@ -32,10 +32,12 @@ def queries_from(source: Any) -> Listing:
     return Listing(_with_all_roles(rows), lambda index: f"Row {index} of the queries: ")
 
 
-def candidates_from(source: PathLike | Iterable[str]) -> Listing:
+def candidates_from(source: PathLike | Iterable[str], encoding: str | None) -> Listing:
     """Give a name column, from a file or from names."""
     if isinstance(source, str | os.PathLike):
-        return _read_candidates(Path(source))
+        return _read_candidates(as_path(source), encoding)
+    if hasattr(source, "columns"):
+        source = text_column(checked_frame(source), 0, "the candidates")
     return Listing(pl.DataFrame({"name": [str(name) for name in source]}, {"name": pl.String}), lambda index: "")
 
 
@@ -43,9 +45,9 @@ def _with_all_roles(rows: pl.DataFrame) -> pl.DataFrame:
     return rows.select(pl.col(role) if role in rows.columns else pl.lit(None, pl.String).alias(role) for role in ROLES)
 
 
-def _read_queries(path: Path) -> Listing:
+def _read_queries(path: Path, encoding: str | None) -> Listing:
     """Read head, relation and tail columns. Without a header, two columns are the head and the relation."""
-    file = DelimitedFile(path, 2)
+    file = DelimitedFile(path, 2, None, encoding)
     if not file.sample:
         raise InputError(
             f"{path} holds no queries. Each line needs a head and a relation, or ?, a relation and a tail."
@@ -62,9 +64,11 @@ def _read_queries(path: Path) -> Listing:
     return Listing(rows, lambda index: f"{path}:{file.row_at(first_line, cells['index'][index]).line}: ")
 
 
-def _read_candidates(path: Path) -> Listing:
-    """Read a name from each line: all of it, or the first cell of a table."""
-    file = DelimitedFile(path, 1, "," if is_csv(path) else "\t")
+def _read_candidates(path: Path, encoding: str | None) -> Listing:
+    """Read a name from each line: all of it, or the first cell of a table. A sole line is a list of names."""
+    file = DelimitedFile(path, 1, "," if is_csv(path) else "\t", encoding)
     rows = [row for row in file.rows() if row.cells and row.cells[0].strip()]
+    if len(rows) == 1:
+        rows = [Row(rows[0].line, [cell]) for cell in rows[0].cells if cell.strip()]
     names = pl.DataFrame({"name": [row.cells[0] for row in rows]}, {"name": pl.String})
     return Listing(names, lambda index: f"{path}:{rows[index].line}: ")

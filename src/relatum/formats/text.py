@@ -1,5 +1,6 @@
 """A file's text, gzipped or not."""
 
+import codecs
 import gzip
 import zlib
 from collections.abc import Iterator
@@ -16,8 +17,11 @@ _CHUNK = 1 << 22
 def read_text(path: Path, encoding: str | None = None) -> bytes:
     """Return the text as UTF-8. A byte-order mark overrides `encoding`, and is dropped."""
     pieces: list[bytes] = []
+    encoding = encoding or "UTF-8"
     try:
-        decoded, _ = webencodings.iter_decode(_chunks(path), encoding or "utf-8", errors="strict")
+        "".encode(encoding)  # refuses codecs that are not for text
+        codec = webencodings.Encoding(encoding, codecs.lookup(encoding))
+        decoded, _ = webencodings.iter_decode(_chunks(path), codec, errors="strict")
         for piece in decoded:
             pieces.append(piece.encode())
             if "\0" in piece:
@@ -25,16 +29,16 @@ def read_text(path: Path, encoding: str | None = None) -> bytes:
     except UnicodeDecodeError as error:
         line = 1 + sum(piece.count(b"\n") for piece in [*pieces, error.object[: error.start]])
         raise InputError(
-            f"{path}:{line}: the text is not {encoding or 'UTF-8'} (byte 0x{error.object[error.start]:02x}). "
+            f"{path}:{line}: the text is not {encoding} (byte 0x{error.object[error.start]:02x}). "
             "Save the file as TSV or CSV in UTF-8, or name its encoding, as in --encoding windows-1252."
         ) from None
-    except LookupError:
-        raise InputError(f"Unknown encoding {quoted(str(encoding))}. Try utf-8, windows-1252 or utf-16.") from None
+    except (LookupError, UnicodeError):
+        raise InputError(f"Unknown encoding {quoted(encoding)}. Try utf-8, windows-1252 or utf-16.") from None
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
         raise InputError(f"{path} is a damaged gzip file ({error}). Copy or download it again.") from None
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror}. Check the path.") from None
-    return b"".join(pieces)
+    return b"".join(pieces).replace(b"\n" + codecs.BOM_UTF8, b"\n")  # joined files have one each
 
 
 def _chunks(path: Path) -> Iterator[bytes]:

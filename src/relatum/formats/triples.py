@@ -1,9 +1,7 @@
 """One file or frame of triples, as a frame of head, relation and tail names."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +9,14 @@ import polars as pl
 
 from relatum.data.database import Source
 from relatum.data.graph import ROLES
-from relatum.formats.columns import MOST_TITLE_ROWS, Columns, heading_like, roles_in
+from relatum.formats.columns import Columns, choose_roles
 from relatum.formats.delimited import DelimitedFile, Row
 from relatum.formats.frames import checked_frame, text_column
+from relatum.formats.layout import find_layout
 from relatum.formats.spreadsheet import PREDICTION_HEADINGS, unguarded
-from relatum.runtime.errors import InputError, listed
+from relatum.runtime.errors import InputError
 
-_NAMELESS = "", "Unnamed: 0"  # an index column, as pandas writes it and reads it back
+_FRAME_READERS: dict[str, Callable[[Any], pl.DataFrame]] = {".parquet": pl.read_parquet, ".json": pl.read_json}
 
 
 @dataclass(frozen=True)
@@ -31,49 +30,46 @@ class ReadOptions:
 
 
 def read_file(path: Path, options: ReadOptions) -> tuple[pl.DataFrame, Source]:
+    if path.suffix.lower() in _FRAME_READERS:
+        try:
+            with path.open("rb") as stream:
+                frame = _FRAME_READERS[path.suffix.lower()](stream)
+        except (OSError, pl.exceptions.PolarsError) as error:
+            raise InputError(f"Cannot read {path} as a table: {error}\nSave it again, or as TSV.") from None
+        return read_frame(frame, options, str(path), path.suffix[1:].lower())
     file = DelimitedFile(path, len(ROLES), options.delimiter, options.encoding)
     if not file.sample:
         file.frame(1, 1, [0])  # raises if the text is unreadable, as opposed to absent
         return pl.DataFrame(schema=dict.fromkeys(ROLES, pl.String)), Source(str(path), "empty", False, {}, 0)
-    columns = None if options.columns is None else Columns(options.columns)
-    header = _find_header(file, columns, options.header)
-    first = header or _first_fact(file)
-    body = [row for row in file.sample if row.line >= first.line]
-    used = header.width if header else max(Counter(row.width for row in body).most_common(1)[0][0], len(ROLES))
-    headings = (first.cells + [""] * used)[:used]
-    if len(first.cells) < len(ROLES):
-        raise file.misshapen(first, len(ROLES))
-    roles = _choose_roles(headings, columns, bool(header), f"{path}:{first.line}")
-
-    # A table may end in empty columns. Where --columns picks from an unheaded one, they may be filled further down.
-    width = max(used, Counter(len(row.cells) for row in body).most_common(1)[0][0])
-    cells = file.frame(first.line, width, list(roles.values())).rename({str(c): role for role, c in roles.items()})
-    filled = cells.with_row_index().filter("filled")
-    if header:
-        is_header = pl.all_horizontal(pl.col(role).eq_missing(headings[c]) for role, c in roles.items())
+    layout = find_layout(file, None if options.columns is None else Columns(options.columns), options.header)
+    headings, roles = layout.headings, layout.roles
+    cells = file.frame(layout.first_line, layout.width, list(roles.values()))
+    filled = cells.rename({str(place): role for role, place in roles.items()}).with_row_index().filter("filled")
+    if layout.header:
+        is_header = pl.all_horizontal(pl.col(role).eq_missing(headings[place]) for role, place in roles.items())
         # Joined files repeat the header. But such a row is a fact if other facts have its relation.
         repeated = is_header & ~((pl.col("relation") == headings[roles["relation"]]) & ~is_header).any()
         filled = filled.filter(~repeated & (pl.col("index") > 0))
-    incomplete = filled.filter(pl.any_horizontal(pl.col(ROLES).is_null()))
-    if len(incomplete):
-        raise _incomplete(file, file.row_at(first.line, incomplete["index"][0]), roles, used)
+    if len(incomplete := filled.filter(pl.any_horizontal(pl.col(ROLES).is_null()))):
+        raise _incomplete(file, file.row_at(layout.first_line, incomplete["index"][0]), roles, len(headings))
     triples = filled.select(ROLES)
-    if file.dialect.delimiter == "," and header and tuple(headings[: len(PREDICTION_HEADINGS)]) == PREDICTION_HEADINGS:
+    if file.dialect.delimiter == "," and tuple(headings[: len(PREDICTION_HEADINGS)]) == PREDICTION_HEADINGS:
         triples = unguarded(triples)
-    names = headings if header else [f"column {place + 1}" for place in range(used)]
     return triples, _source(
-        str(path), str(file.dialect), bool(header), names, roles, len(triples),
-        empty_rows=len(cells) - int(cells["filled"].sum()), title_lines=first.line - 1,
+        str(path), str(file.dialect), layout.header, headings, roles, len(triples),
+        empty_rows=len(cells) - int(cells["filled"].sum()), title_lines=layout.first_line - 1,
     )  # fmt: skip
 
 
-def read_frame(frame: Any, options: ReadOptions, name: str = "the frame") -> tuple[pl.DataFrame, Source]:
+def read_frame(
+    frame: Any, options: ReadOptions, name: str = "the frame", kind: str = "frame"
+) -> tuple[pl.DataFrame, Source]:
     """Read a polars or pandas frame."""
     if options != ReadOptions(options.columns):
-        raise InputError("header, delimiter and encoding apply to files, not to frames. Leave them out.")
+        raise InputError("header, delimiter and encoding apply only to TSV and CSV files. Leave them out.")
     frame = checked_frame(frame)
     headings = [str(heading) for heading in frame.columns]
-    roles = _choose_roles(headings, None if options.columns is None else Columns(options.columns), True, name)
+    roles = choose_roles(headings, None if options.columns is None else Columns(options.columns, headings), name)
     triples = pl.DataFrame({role: text_column(frame, place, name) for role, place in roles.items()})
     blank = triples.select(~pl.all().str.contains(r"\S").fill_null(False))
     empty = blank.select(pl.all_horizontal(pl.all())).to_series()
@@ -84,55 +80,7 @@ def read_frame(frame: Any, options: ReadOptions, name: str = "the frame") -> tup
                 "as NA and null as missing, unless given dtype=str and keep_default_na=False."
             )
     triples = triples.filter(~empty)
-    return triples, _source(name, "frame", True, headings, roles, len(triples), empty_rows=int(empty.sum()))
-
-
-def _find_header(file: DelimitedFile, columns: Columns | None, declared: bool | None) -> Row | None:
-    if declared is False:
-        if columns and columns.by_heading:
-            raise InputError("With --no-header, --columns takes column numbers, as in --columns 1,3,2.")
-        return None
-    top = file.sample[:MOST_TITLE_ROWS]
-    full = [row for row in top if row.width >= len(ROLES) and not row.cells[0].startswith("#")] or top
-    if columns and columns.by_heading:
-        return next((row for row in top if columns.fits(row.cells)), full[0])
-    for index, row in enumerate(top):
-        if tuple(row.cells[: len(ROLES)]) == ROLES and index == 0:
-            return row
-        if row.width >= len(ROLES) and heading_like(row.cells):
-            place = roles_in(row.cells).get("relation", 0)
-            others = [other.cells[place] for other in file.sample if other.width > place and other.cells != row.cells]
-            titles = [other.cells[place] for other in top[:index] if other.width > max(place, 2)]
-            if row.cells[place] not in others and all(others.count(cell) == 1 for cell in titles):
-                return row
-    return full[0] if declared else None
-
-
-def _first_fact(file: DelimitedFile) -> Row:
-    """Pass over comments, and a title that an empty line sets apart. Another short row may be a broken fact."""
-    short = list(takewhile(lambda row: row.width < len(ROLES), file.sample[:MOST_TITLE_ROWS]))
-    if short and len(short) < len(file.sample):
-        first = file.sample[len(short)]
-        set_apart = first.line > short[-1].line + 1 and all(row.width == 1 for row in short)
-        if set_apart or all(row.cells[0].startswith(("#", "sep=")) for row in short):
-            return first
-    return file.sample[0]
-
-
-def _choose_roles(headings: list[str], columns: Columns | None, headed: bool, place: str) -> dict[str, int]:
-    if columns:
-        return columns.roles_in(headings, place)
-    named = roles_in(headings) if headed else {}
-    if len(named) == len(ROLES):
-        return named
-    free = [column for column, heading in enumerate(headings) if not (headed and heading.strip() in _NAMELESS)]
-    if len(free) != len(ROLES):
-        raise InputError(
-            f"{place}: found {len(headings)} columns ({listed(headings, 30)}), and cannot tell which hold the "
-            "head, the relation and the tail. Name them, by heading or by number, with --columns HEAD,RELATION,TAIL."
-        )
-    rest = iter(column for column in free if column not in named.values())
-    return {role: named[role] if role in named else next(rest) for role in ROLES}
+    return triples, _source(name, kind, True, headings, roles, len(triples), empty_rows=int(empty.sum()))
 
 
 def _incomplete(file: DelimitedFile, row: Row, roles: dict[str, int], width: int) -> InputError:

@@ -33,11 +33,12 @@ def choose(option: str, value: str, allowed: Iterable[str]) -> str:
     return spellings[value.casefold()]
 
 
-def check_range(option: str, value: float | None, low: float, high: float, *, whole: bool = True) -> None:
-    """Refuse a number outside low..high. None stands for the default, and passes."""
-    if value is None:
+def check_range(
+    option: str, value: float | None, low: float, high: float, *, whole: bool = True, optional: bool = False
+) -> None:
+    if value is None and optional:
         return
-    if not (hasattr(value, "__index__" if whole else "__float__") and low <= value <= high):
+    if value is None or not (hasattr(value, "__index__" if whole else "__float__") and low <= value <= high):
         kind = "a whole number" if whole else "a number"
         raise InputError(f"{option} must be {kind} from {low:,} to {high:,}; got {value!r}.")
 

@@ -11,6 +11,10 @@ from relatum.runtime.errors import InputError, RelatumError
 PathLike = str | os.PathLike[str]
 
 
+def as_path(path: PathLike) -> Path:
+    return Path(os.path.expanduser(path))
+
+
 def check_output(path: Path, inputs: Iterable[PathLike | None] = ()) -> None:
     """Refuse, before any long work, an output that cannot be written or that would destroy an input."""
     if path.is_dir():

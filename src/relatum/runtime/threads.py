@@ -18,7 +18,7 @@ Task = Callable[[int], object]
 
 def thread_count(wish: int | None) -> int:
     """By default, use every core that this process may run on."""
-    check_range("--threads", wish, 1, 1024)
+    check_range("--threads", wish, 1, 1024, optional=True)
     if wish is not None:
         return int(wish)
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

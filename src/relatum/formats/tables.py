@@ -1,0 +1,54 @@
+"""Writing a table of results, in the format that the file's name asks for."""
+
+import re
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+
+from relatum.formats.spreadsheet import PREDICTION_HEADINGS, guarded
+from relatum.runtime.errors import InputError, quoted
+from relatum.runtime.files import check_output, replacing
+
+NOT_IN_TSV = r"[\t\r\n]"
+_RESULTS = PREDICTION_HEADINGS, ("id", "name", "v0")  # the first columns of what relatum writes
+
+
+def write_tsv(frame: pl.DataFrame, path: Path, *, header: bool = True) -> None:
+    for column in frame.select(pl.col(pl.String)):
+        if len(unfit := column.filter(column.str.contains(NOT_IN_TSV))):
+            raise InputError(f"TSV cannot hold the name {quoted(unfit[0])}. Write a .csv, .parquet or .json file.")
+    frame.write_csv(path, separator="\t", quote_style="never", include_header=header)
+
+
+_WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
+    ".csv": lambda frame, path: guarded(frame).write_csv(path),
+    ".tsv": write_tsv,
+    ".parquet": pl.DataFrame.write_parquet,
+    ".json": pl.DataFrame.write_json,
+}
+
+
+def check_table_output(path: Path, *, force: bool) -> None:
+    """Results replace only earlier results: a slip in `-o` must not cost the user a data file."""
+    check_output(path)
+    if path.suffix.lower() not in _WRITERS:
+        raise InputError(f"Cannot tell which format {path} should have. End its name in one of {', '.join(_WRITERS)}.")
+    if path.exists() and path.stat().st_size and not force and not _holds_results(path):
+        raise InputError(f"{path} exists, and holds no results of relatum's. Choose another name, or add --force.")
+
+
+def write_table(frame: pl.DataFrame, path: Path, *, force: bool) -> None:
+    check_table_output(path, force=force)
+    with replacing(path) as temporary:
+        _WRITERS[path.suffix.lower()](frame, temporary)
+
+
+def _holds_results(path: Path) -> bool:
+    with path.open(errors="replace", encoding="utf-8") as file:
+        start = file.readline(1 << 16)
+    headings = re.findall(r'[{,]"(\w+)":', start) if start.startswith("[") else re.split(r"[,\t\n]", start)
+    with suppress(pl.exceptions.PolarsError):
+        headings = list(pl.read_parquet_schema(path)) if start.startswith("PAR1") else headings
+    return start == "[]" or any(tuple(headings[: len(first)]) == first for first in _RESULTS)
