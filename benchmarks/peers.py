@@ -5,6 +5,7 @@ relatum's form, so that one ranker judges them all; and `rank(facts, batch)`, it
 """
 
 import logging
+import warnings
 from itertools import count
 
 import torch
@@ -23,6 +24,7 @@ from benchmarks.common import tensor
 from relatum.embeddings.embedding import Embedding
 from relatum.embeddings.models import MODELS
 
+warnings.filterwarnings("ignore", ".*pin_memory")
 logging.getLogger("pykeen").setLevel(logging.ERROR)
 logging.getLogger("torch_max_mem").setLevel(logging.ERROR)
 

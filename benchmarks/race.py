@@ -7,11 +7,12 @@ from functools import partial
 from benchmarks.common import Split, heading, row
 from benchmarks.peers import Geometric, PyKEEN, TorchKGE
 
+# The best of 17 short trials on FB15k-237's validation facts, over dimension, negatives, rate and batch.
 WAYS = {
-    "PyKEEN, all entities, 256 reals": partial(PyKEEN, dim=256),
-    "PyKEEN, 16 negatives, 128 reals": partial(PyKEEN, dim=128, negatives=16),
-    "TorchKGE, 8 negatives, 128 reals": partial(TorchKGE, dim=128, negatives=8),
-    "PyTorch Geometric, 1 negative, 128 reals": partial(Geometric, dim=128),
+    "PyKEEN, all entities, 128 reals": partial(PyKEEN, dim=128, rate=0.1, batch=256),
+    "PyKEEN, 64 negatives, 64 reals": partial(PyKEEN, dim=64, negatives=64, rate=0.15, batch=512),
+    "TorchKGE, 8 negatives, 128 reals": partial(TorchKGE, dim=128, negatives=8, rate=0.03, batch=2048),
+    "PyTorch Geometric, 1 negative, 128 reals": partial(Geometric, dim=128, rate=0.03),
 }
 
 

@@ -60,9 +60,9 @@ def test_chunks_bound_memory_and_change_nothing(monkeypatch):
     graph = graph_of((f"e{i}", "r", f"e{(i * j) % 90}") for i in range(90) for j in (2, 7))
     whole, chunked = Lookup(90, 2), Lookup(90, 2)
     expected = filtered_ranks(whole, graph, graph, 1)
-    monkeypatch.setattr(scorer, "_SCORES_AT_ONCE", 16 * 90)
+    monkeypatch.setattr(scorer, "_SCORES_AT_ONCE", 32 * 90)
     assert (filtered_ranks(chunked, graph, graph, 2) == expected).all()
-    assert chunked.most_asked == 16 < whole.most_asked
+    assert chunked.most_asked == 32 < whole.most_asked
 
 
 @pytest.mark.parametrize("entity", range(3))

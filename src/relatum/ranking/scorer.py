@@ -6,7 +6,7 @@ import numpy as np
 
 from relatum.runtime.errors import RelatumError
 
-_SCORES_AT_ONCE = 7 << 20  # 28 MiB a thread; glibc reuses blocks under 32 MiB, and maps larger ones afresh
+_SCORES_AT_ONCE = 4 << 20  # 16 MiB a thread; glibc reuses blocks under 32 MiB, and maps larger ones afresh
 
 
 class Scorer(Protocol):
@@ -31,4 +31,4 @@ class NotANumberError(RelatumError):
 
 
 def queries_at_once(scorer: Scorer, most: int) -> int:
-    return min(max(_SCORES_AT_ONCE // scorer.entities // 16 * 16, 16), most)
+    return min(max(_SCORES_AT_ONCE // scorer.entities // 16 * 16, 32), most)
