@@ -71,7 +71,7 @@ def test_candidates(model, write):
         chosen,
         pl.DataFrame({"id": [*chosen]}),
         write("Chile,Japan,Denmark", "row.csv"),
-        write("Name\r\nChile\r\n\r\njapan\r\nDenmark\r\nChile\r\n", "list.txt"),
+        write("My shortlist\r\nName\r\nChile\r\n\r\njapan\r\nDenmark\r\nChile\r\n", "list.txt"),
     ):
         assert model.predict(head="Norway", relation="borders", candidates=candidates)[:, :4].equals(full[:, :4])
     with pytest.raises(InputError, match=r"list.txt:3: There is no entity 'Chili'"):

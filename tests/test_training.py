@@ -12,7 +12,7 @@ from helpers import frame
 
 import relatum
 from relatum import InputError, RelatumError
-from relatum.completion import checkpoints, fitting
+from relatum.completion import checkpoints, monitor
 from relatum.embeddings.settings import Wishes
 from relatum.embeddings.stopping import after_check
 from relatum.embeddings.trainer import Trainer
@@ -102,7 +102,7 @@ def test_training_stops_early_and_keeps_the_best(world, monkeypatch):
         seen.append(embedding.entity_rows.clone())
         return np.full((2, len(sample)), 1.0 + abs(len(seen) - 2))
 
-    monkeypatch.setattr(fitting, "filtered_ranks", declining)
+    monkeypatch.setattr(monitor, "filtered_ranks", declining)
     model = relatum.train(world, dim=8, epochs=60, quiet=True)
     assert np.array_equal(model.vectors()[:, 2:].to_numpy(), seen[1])
     assert model.epochs < 20

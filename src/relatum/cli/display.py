@@ -75,10 +75,8 @@ def inspection(summary: dict[str, Any]) -> None:
 
 
 def training(model: FactModel, seconds: float) -> None:
-    say(
-        f"Trained {model.settings.model} (dim {model.settings.dim}, {model.epochs} epochs) on {model.facts:,} facts "
-        f"in {seconds:.1f} s."
-    )
+    settings = f"dim {model.settings.dim}, epoch {model.epochs} of {model.settings.epochs}"
+    say(f"Trained {model.settings.model} ({settings}) on {model.facts:,} facts in {seconds:.1f} s.")
     if model.valid:
         say()
         evaluation(model.valid, "Validated on")

@@ -1,11 +1,14 @@
 """From queries in the user's words to ranked answers in the user's words."""
 
+from itertools import takewhile
+
 import numpy as np
 import polars as pl
 
 from relatum.completion.predictor import Predictor
 from relatum.data.graph import ROLES, Graph
 from relatum.embeddings.hardware import serial_torch
+from relatum.formats.columns import MOST_TITLE_ROWS
 from relatum.formats.queries import Listing
 from relatum.ranking.best import best_answers
 from relatum.runtime.errors import InputError
@@ -66,8 +69,10 @@ def _coded(queries: Listing, graph: Graph) -> tuple[np.ndarray, np.ndarray]:
 
 
 def _candidates(candidates: Listing, graph: Graph) -> np.ndarray:
+    """Pass over a heading, and any title above it, provided that they name no entity."""
     names = candidates.rows["name"]
-    headed = len(names) > 1 and names[0].strip().lower() in _HEADINGS and graph.entities.codes(names[:1])[0] < 0
-    if not len(names):
+    strangers = takewhile(lambda code: code < 0, graph.entities.codes(names[:MOST_TITLE_ROWS]))
+    first = max((i + 1 for i, _ in enumerate(strangers) if names[i].strip().lower() in _HEADINGS), default=0)
+    if len(names) == first:
         raise InputError("The list of candidates is empty. Give one entity on each line.")
-    return np.unique(graph.entities.require(names[int(headed) :], "entity", lambda i: candidates.place(i + headed)))
+    return np.unique(graph.entities.require(names[first:], "entity", lambda i: candidates.place(first + i)))

@@ -43,7 +43,7 @@ class Wishes:
         check_range("--negatives", self.negatives, 0, 2**31, optional=True)
         check_range("--learning-rate", self.learning_rate, 1e-9, 100, whole=False, optional=True)
         check_range("--n3", self.n3, 0, 100, whole=False, optional=True)
-        if self.dim and self.dim % MODELS[self._model].reals_per_coordinate:
+        if (self.dim or 0) % MODELS[self._model].reals_per_coordinate:
             raise InputError(
                 f"{self._model} stores complex numbers as pairs of reals, so --dim must be even; got {self.dim}."
             )
@@ -64,6 +64,9 @@ class Wishes:
         entities, queries, scale = len(graph.entities), 2 * len(graph), self._scale
         degree, redundancy = queries / entities, _redundancy(graph)
         n3 = np.clip(0.24 * degree**-0.35 * (1 - redundancy), 0.01, 0.1)
+        # Where facts restate each other, or join a large share of all pairs, the best ranks need overconfidence.
+        fullness = np.log10(len(graph) / entities**2)
+        aim = min(np.interp(redundancy, [0.35, 0.75], [1.05, 0.8]), np.interp(fullness, [-2.7, -2.1], [1.05, 0.8]))
         dim = 512 if queries <= 4_000_000 else 256 if queries <= 40_000_000 else 128
         epochs = np.clip(8 * (550_000 / queries) ** 0.7, np.interp(redundancy, [0.4, 0.75], [6, 12]), 60)
         negatives = entities if entities <= 1024 else np.clip(entities // 32 // 256 * 256, 512, 2048)
@@ -75,7 +78,7 @@ class Wishes:
             negatives=int(negatives if self.negatives is None else self.negatives),
             learning_rate=float(self.learning_rate or round(np.interp(degree, [10, 30], [0.5, 0.3]), 2)),
             n3=float(round(n3, 4) if self.n3 is None else self.n3),
-            n3_aim=round(float(np.interp(redundancy, [0.35, 0.75], [1.05, 0.8])), 2) if self.n3 is None else None,
+            n3_aim=round(float(aim), 2) if self.n3 is None else None,
         )
 
 

@@ -28,8 +28,3 @@ def after_check(best: Best | None, live: Embedding, epochs: int, reciprocal_rank
             return best
         peak = reciprocal_ranks if gains.mean() >= 0 else best.peak
     return Best(live.copy(), epochs, float(reciprocal_ranks.mean()), peak)
-
-
-def patience(epochs: int, interval: int) -> int:
-    """Epochs to go on past the best. Accuracy often dips while the learning rate is high, so this is generous."""
-    return max(3 * interval, epochs // 3)
