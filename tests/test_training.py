@@ -13,6 +13,7 @@ from helpers import frame
 import relatum
 from relatum import InputError, RelatumError
 from relatum.completion import checkpoints, monitor
+from relatum.embeddings import penalty
 from relatum.embeddings.settings import Wishes
 from relatum.embeddings.stopping import after_check
 from relatum.embeddings.trainer import Trainer
@@ -103,19 +104,28 @@ def test_training_stops_early_and_keeps_the_best(world, monkeypatch):
         return np.full((2, len(sample)), 1.0 + abs(len(seen) - 2))
 
     monkeypatch.setattr(monitor, "filtered_ranks", declining)
-    model = relatum.train(world, dim=8, epochs=60, quiet=True)
+    model = relatum.train(world, dim=8, epochs=60, n3=0.05, quiet=True)
     assert np.array_equal(model.vectors()[:, 2:].to_numpy(), seen[1])
     assert model.epochs < 20
     assert 3 < len(seen) < 12
 
 
-@pytest.mark.parametrize("start", [0.0002, 0.25])
-def test_validation_corrects_a_penalty_that_starts_too_low_or_too_high(graphs, monkeypatch, start):
+def test_validation_corrects_a_penalty_that_starts_far_too_high(graphs, monkeypatch):
+    fixed = relatum.train(graphs / "kinship", dim=128, n3=0.1, quiet=True)
     settings_for = Wishes.settings_for
-    monkeypatch.setattr(Wishes, "settings_for", lambda *given: replace(settings_for(*given), n3=start))
-    steered = relatum.train(graphs / "kinship", dim=128, quiet=True)
-    monkeypatch.undo()
-    assert steered.valid.mrr > relatum.train(graphs / "kinship", dim=128, n3=start, quiet=True).valid.mrr + 0.02
+    monkeypatch.setattr(Wishes, "settings_for", lambda *given: replace(settings_for(*given), n3=0.1))
+    assert relatum.train(graphs / "kinship", dim=128, quiet=True).valid.mrr > fixed.valid.mrr + 0.1
+
+
+@pytest.mark.parametrize("factor", [0.85, 1.15])
+def test_the_penalty_rises_for_an_overconfident_model_and_falls_for_a_timid_one(model, factor):
+    """The answers are drawn from the model's own scores times `factor`, so that factor fits them best."""
+    embedding, random = model._predictor.embedding, np.random.default_rng(0)
+    anchors, directions, _ = model._predictor.learned.queries()[::2].T
+    scores = factor * embedding.scores(anchors, directions)
+    queries = np.stack([anchors, directions, (scores + random.gumbel(size=scores.shape)).argmax(1)], axis=1)
+    assert penalty.best_factor(1, embedding, queries, 2) == pytest.approx(factor, abs=0.06)
+    assert (penalty.steered(0.01, 1, embedding, queries, 2) > 0.01) == (factor < 1)
 
 
 def test_a_dip_within_the_noise_is_no_decline(model):

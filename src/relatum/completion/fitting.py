@@ -66,8 +66,9 @@ class Run:
             if not monitor.due(done):
                 return True
             self._best = after_check(self._best, trainer.embedding, done, monitor.reciprocal_ranks(trainer.embedding))
-            trainer.n3 = monitor.next_n3(trainer.n3, trainer.embedding, done)
-            stalled = done < epochs and done - self._best.epochs >= monitor.patience
+            before, trainer.n3 = trainer.n3, monitor.next_n3(trainer.n3, trainer.embedding, done)
+            settled = math.isclose(before, trainer.n3, rel_tol=0.1)  # until then, a decline may yet be cured
+            stalled = settled and done < epochs and done - self._best.epochs >= monitor.patience
             if stalled:
                 log.info(f"Validation accuracy peaked at epoch {self._best.epochs}, so training stopped at {done}.")
             return not stalled
