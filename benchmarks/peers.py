@@ -6,7 +6,6 @@ relatum's form, so that one ranker judges them all; and `rank(facts, batch)`, it
 
 import logging
 import warnings
-from itertools import count
 
 import torch
 import torch_geometric.nn
@@ -39,10 +38,10 @@ def as_embedding(entities, relations, reciprocal=False):
 class PyKEEN:
     """With opt_einsum installed, as here, its scores against all entities become one matrix product."""
 
-    def __init__(self, split, dim, negatives=None, rate=0.1, batch=1024, spread=0.01):
+    def __init__(self, split, dim, negatives=None, rate=0.1, batch=1024):
         self.split, self.negatives, self.rate, self.batch = split, negatives, rate, batch
         self.facts = self.factory(tensor(split.train), create_inverse_triples=True)
-        start = {f"{kind}_initializer": lambda rows: rows.normal_(0, spread) for kind in ("entity", "relation")}
+        start = {f"{kind}_initializer": lambda rows: rows.normal_(0, 0.01) for kind in ("entity", "relation")}
         self.model = PyKEENComplEx(
             triples_factory=self.facts,
             embedding_dim=dim // 2,
@@ -51,6 +50,9 @@ class PyKEEN:
             random_seed=0,
             **start,
         )
+
+    def true_facts(self):
+        return [tensor(part) for part in (self.split.train, self.split.valid, self.split.test)]
 
     def factory(self, facts, **options):
         return CoreTriplesFactory.create(facts, self.split.entities, self.split.relations, **options)
@@ -82,12 +84,11 @@ class PyKEEN:
         return as_embedding(*(table(None) for table in tables), reciprocal=True)
 
     def rank(self, facts, batch):
-        others = [tensor(part) for part in (self.split.train, self.split.valid, self.split.test)]
         RankBasedEvaluator().evaluate(
             self.model,
             facts,
             batch_size=batch,
-            additional_filter_triples=others,
+            additional_filter_triples=self.true_facts(),
             use_tqdm=False,
             do_time_consuming_checks=False,
         )
@@ -97,9 +98,8 @@ class PyKEENLoop(PyKEEN):
     """PyKEEN's other way to evaluate, which indexes the filter first."""
 
     def rank(self, facts, batch):
-        others = [tensor(part) for part in (self.split.train, self.split.valid, self.split.test)]
         loop = LCWAEvaluationLoop(
-            model=self.model, triples_factory=self.factory(facts), additional_filter_triples=others
+            model=self.model, triples_factory=self.factory(facts), additional_filter_triples=self.true_facts()
         )
         loop.evaluate(batch_size=batch, use_tqdm=False)
 
@@ -161,7 +161,7 @@ def descend(peer, loss, tick):
     """These two libraries leave the loop to the user. Slicing a shuffled tensor is faster than their loaders."""
     facts = tensor(peer.split.train)
     optimiser = torch.optim.Adagrad(peer.model.parameters(), peer.rate, fused=True)
-    for _ in count():
+    while True:
         for batch in facts[torch.randperm(len(facts))].split(peer.batch):
             optimiser.zero_grad()
             loss(*batch.T).backward()

@@ -34,7 +34,7 @@ class Finished(BaseException):
     """No library's handler may catch this."""
 
 
-def race(split, runner, goal, limit, growth=1.1):
+def race(split, runner, goal, limit):
     """Return the seconds of training and the best validation MRR, which is measured each time they grow by a tenth."""
     elapsed, best, due, resumed = 0.0, 0.0, min(limit / 10, 1), time.perf_counter()
 
@@ -43,7 +43,7 @@ def race(split, runner, goal, limit, growth=1.1):
         now = elapsed + time.perf_counter() - resumed
         if now >= due:
             best = max(best, (1 / split.ranks(runner.embedding(), split.valid)).mean())
-            elapsed, due, resumed = now, min(now * growth, limit), time.perf_counter()
+            elapsed, due, resumed = now, min(now * 1.1, limit), time.perf_counter()
             if best >= goal or now >= limit:
                 raise Finished
 

@@ -91,7 +91,7 @@ def split(
         )
     if held < sum(sizes):
         log.warning(f"Only {held:,} of the {sum(sizes):,} facts asked for can be held out without losing an entity.")
-    if restating := held - int(graph.where(eligible).contains(np.concatenate([p.facts for p in parts[1:]])).sum()):
+    if restating := sum(np.count_nonzero(~eligible_facts(part, relations)) for part in parts[1:]):
         log.info(f"{restating:,} facts of other relations are held out too, since they only restate held-out facts.")
     result = Database.from_graphs(dict(zip(PARTS, parts, strict=True)), database.sources)
     result = replace(result, names_file=database.names_file)

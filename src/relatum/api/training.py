@@ -10,7 +10,7 @@ from relatum.completion.material import material_from
 from relatum.embeddings.hardware import find_device
 from relatum.embeddings.settings import Wishes
 from relatum.runtime.errors import InputError, check_range, check_seed
-from relatum.runtime.files import PathLike, as_path
+from relatum.runtime.files import PathLike, as_path, has_content
 from relatum.runtime.progress import log
 from relatum.runtime.threads import thread_count
 from relatum.store.archive import check_replaceable
@@ -86,4 +86,4 @@ def _holds_finished_model(path: Path) -> bool:
     try:
         return not load(path).interrupted
     except InputError:
-        return path.exists() and path.stat().st_size > 0  # perhaps from a newer relatum
+        return has_content(path)  # perhaps from a newer relatum

@@ -230,8 +230,7 @@ def predict(
     from relatum.formats.tables import check_table_output, write_table
 
     if output:
-        check_output(output, [model, queries, candidates])
-        check_table_output(output, force=force)
+        check_table_output(output, [model, queries, candidates], force=force)
     answers = relatum.load(model).predict(
         head=head,
         relation=relation,

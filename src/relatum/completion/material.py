@@ -24,18 +24,20 @@ class Material:
 
 def material_from(database: Database, share: float | None, relations: Sequence[str], seed: int) -> Material:
     """Use the supplied validation part or, failing that, hold out `share` of the facts of `relations`."""
-    train = database.graph("train" if "train" in database.parts else None).compact()
-    if (database.parts and "train" not in database.parts) or not len(train):
+    everything = database.graph()
+    given = database.graph("train") if "train" in database.parts else everything
+    if (database.parts and "train" not in database.parts) or not len(given):
         raise InputError("This split has no training facts. Add a train file, or name the one file to learn from.")
+    train = given.compact()
     if "valid" in database.parts:
         valid = database.graph("valid")
-        valid = valid.where(~database.graph("train").contains(valid.facts)).compact()
+        valid = valid.where(~given.contains(valid.facts)).compact()
         if len(valid):
             if share is not None or len(relations):
                 raise InputError(
                     "--valid and --relation choose facts to hold out, but this data has a valid part already."
                 )
-            return Material(train, valid, False, database.graph())
+            return Material(train, valid, own_hold_out=False, everything=everything)
         if share != 0:
             log.warning("The valid part has no fact that the training part lacks, so some training facts are held out.")
     if share == 0 and len(relations):
@@ -46,4 +48,4 @@ def material_from(database: Database, share: float | None, relations: Sequence[s
     rest, valid = hold_out(train, [size], eligible, seed)
     if share != 0 and not len(valid):
         log.warning("No fact can be held out without losing an entity or a relation, so the model is not validated.")
-    return Material(rest, valid, True, database.graph())
+    return Material(rest, valid, own_hold_out=True, everything=everything)

@@ -140,30 +140,27 @@ class DelimitedFile:
     def _find_delimiter(self, width: int) -> str:
         """Choose the one that cuts most rows into one number of cells. Names often hold the others, but seldom tabs."""
         fits: dict[str, tuple[bool, float, bool, bool]] = {}
+        usual = usual_delimiter(self.path)
         for delimiter in SEPARATORS:
             sample = self._sample(Dialect(delimiter, delimiter != "\t", delimiter == " "))
             counts = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
             if counts and 2 * counts.total() >= len(sample):
                 cells, rows = max(counts.items(), key=lambda count: count[::-1])
-                if (delimiter == "\t" and not is_csv(self.path)) or (delimiter == " " and not fits):
+                if delimiter == usual == "\t" or (delimiter == " " and not fits):
                     return delimiter
-                fits[delimiter] = (
-                    cells >= width,
-                    rows / len(sample),
-                    cells == width,
-                    delimiter == "," and is_csv(self.path),
-                )
+                fits[delimiter] = cells >= width, rows / len(sample), cells == width, delimiter == usual == ","
         fits.pop(" ", None)
         best = [delimiter for delimiter, fit in fits.items() if fit == max(fits.values())]
         if len(best) > 1:
             raise InputError(
                 f"{self.path} could be separated by {best[0]!r} or by {best[1]!r}. Choose with --delimiter."
             )
-        return best[0] if best else "," if is_csv(self.path) else "\t"
+        return best[0] if best else usual
 
 
-def is_csv(path: Path) -> bool:
-    return ".csv" in path.name.lower()
+def usual_delimiter(path: Path) -> str:
+    """Give the one that the file's name suggests."""
+    return "," if ".csv" in path.name.lower() else "\t"
 
 
 def quoted_throughout(cells: Sequence[str]) -> bool:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import polars as pl
 
-from relatum.formats.delimited import DelimitedFile, is_csv
+from relatum.formats.delimited import DelimitedFile, usual_delimiter
 
 NAMES_FILE = re.compile(r"names\.(tsv|csv)(\.gz)?", re.IGNORECASE)
 
@@ -15,7 +15,7 @@ def read_labels(path: Path, encoding: str | None) -> pl.DataFrame:
 
     A header or a title that stays among the rows does no harm, since it is no entity's id.
     """
-    for delimiter in ("," if is_csv(path) else "\t", None):
+    for delimiter in (usual_delimiter(path), None):
         file = DelimitedFile(path, 2, delimiter, encoding)
         if wide := [row for row in file.sample if len(row.cells) > 1]:
             break

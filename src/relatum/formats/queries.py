@@ -9,7 +9,7 @@ import polars as pl
 
 from relatum.data.graph import ROLES
 from relatum.formats.columns import MOST_TITLE_ROWS, roles_in
-from relatum.formats.delimited import DelimitedFile, Row, is_csv
+from relatum.formats.delimited import DelimitedFile, Row, usual_delimiter
 from relatum.formats.frames import checked_frame, text_column
 from relatum.runtime.errors import InputError
 from relatum.runtime.files import PathLike, as_path
@@ -66,7 +66,7 @@ def _read_queries(path: Path, encoding: str | None) -> Listing:
 
 def _read_candidates(path: Path, encoding: str | None) -> Listing:
     """Read a name from each line: all of it, or the first cell of a table. A sole line is a list of names."""
-    file = DelimitedFile(path, 1, "," if is_csv(path) else "\t", encoding)
+    file = DelimitedFile(path, 1, usual_delimiter(path), encoding)
     rows = [row for row in file.rows() if row.cells and row.cells[0].strip()]
     if len(rows) == 1:
         rows = [Row(rows[0].line, [cell]) for cell in rows[0].cells if cell.strip()]

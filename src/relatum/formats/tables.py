@@ -1,7 +1,7 @@
 """Writing a table of results, in the format that the file's name asks for."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -9,7 +9,7 @@ import polars as pl
 
 from relatum.formats.spreadsheet import PREDICTION_HEADINGS, guarded
 from relatum.runtime.errors import InputError, quoted
-from relatum.runtime.files import check_output, replacing
+from relatum.runtime.files import PathLike, check_output, has_content, replacing
 
 NOT_IN_TSV = r"[\t\r\n]"
 _RESULTS = PREDICTION_HEADINGS, ("id", "name", "v0")  # the first columns of what relatum writes
@@ -30,12 +30,12 @@ _WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
 }
 
 
-def check_table_output(path: Path, *, force: bool) -> None:
+def check_table_output(path: Path, inputs: Iterable[PathLike | None] = (), *, force: bool) -> None:
     """Results replace only earlier results: a slip in `-o` must not cost the user a data file."""
-    check_output(path)
+    check_output(path, inputs)
     if path.suffix.lower() not in _WRITERS:
         raise InputError(f"Cannot tell which format {path} should have. End its name in one of {', '.join(_WRITERS)}.")
-    if path.exists() and path.stat().st_size and not force and not _holds_results(path):
+    if has_content(path) and not force and not _holds_results(path):
         raise InputError(f"{path} exists, and holds no results of relatum's. Choose another name, or add --force.")
 
 

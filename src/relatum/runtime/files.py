@@ -15,6 +15,11 @@ def as_path(path: PathLike) -> Path:
     return Path(os.path.expanduser(path))
 
 
+def has_content(path: Path) -> bool:
+    """Tell if replacing `path` would lose anything. An empty file, as `mktemp` makes, may go."""
+    return path.exists() and path.stat().st_size > 0
+
+
 def check_output(path: Path, inputs: Iterable[PathLike | None] = ()) -> None:
     """Refuse, before any long work, an output that cannot be written or that would destroy an input."""
     if path.is_dir():

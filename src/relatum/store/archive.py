@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
 from relatum.runtime.errors import InputError
-from relatum.runtime.files import check_output, replacing
+from relatum.runtime.files import check_output, has_content, replacing
 
 FORMAT = 1
 _KEY = "relatum"
@@ -26,7 +26,7 @@ class Archive(NamedTuple):
 def check_replaceable(path: Path) -> None:
     """A model replaces only another model: a slip in `-o` must not cost the user a data file."""
     check_output(path)
-    if path.exists() and path.stat().st_size and not _is_marked(path):
+    if has_content(path) and not _is_marked(path):
         raise InputError(f"{path} exists and is not a relatum model, so it is left alone. Choose another name.")
 
 
