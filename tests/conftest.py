@@ -17,12 +17,22 @@ settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")
-def graphs():
-    """The benchmark graphs, which are not part of the repository."""
-    folder = Path(__file__).parents[2] / "shared/data/graphs"
-    if not folder.is_dir():
-        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the benchmark graphs in {folder}")
+def shared():
+    """Benchmark data and reference outputs, which are not part of the repository."""
+    folder = Path(__file__).parents[2] / "shared"
+    if not (folder / "data").is_dir():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the benchmark data in {folder}")
     return folder
+
+
+@pytest.fixture(scope="session")
+def graphs(shared):
+    return shared / "data/graphs"
+
+
+@pytest.fixture(scope="session")
+def tables(shared):
+    return shared / "data/tables"
 
 
 @pytest.fixture(scope="session")

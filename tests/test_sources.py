@@ -23,7 +23,7 @@ CONTENTS = {"train": b"a\tr\tb\r\nb\tr\tc\r\n", "valid": b"a\tr\tc\r\n", "test":
 def test_the_example_is_what_its_script_makes():
     script = runpy.run_path(str(Path(__file__).parents[1] / "scripts/make_world.py"))
     facts = facts_of(relatum.read("example:world"))
-    assert facts == set(script["facts"]())
+    assert all(path.read_text("utf-8") == text for path, text in script["files"]().items())
     assert {("Norway", "borders", "Sweden"), ("Norway", "has_capital", "Oslo")} <= facts
 
 

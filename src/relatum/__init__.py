@@ -11,16 +11,20 @@ from relatum.runtime.errors import InputError, RelatumError
 
 if TYPE_CHECKING:
     from relatum.api.data import inspect, read, split
-    from relatum.api.fact_model import FactModel, load
+    from relatum.api.fact_model import FactModel
+    from relatum.api.feature_set import Features
+    from relatum.api.latent import features, similarities
+    from relatum.api.loading import load
     from relatum.api.training import train
+    from relatum.api.transformer import LatentFeatures
     from relatum.completion.evaluation import Evaluation
     from relatum.data.database import Database
     from relatum.data.graph import Graph
 
 __version__ = "0.1.0"
 __all__ = [
-    "Database", "Evaluation", "FactModel", "Graph", "InputError", "RelatumError",
-    "inspect", "load", "read", "split", "train",
+    "Database", "Evaluation", "FactModel", "Features", "Graph", "InputError", "LatentFeatures", "RelatumError",
+    "features", "inspect", "load", "read", "similarities", "split", "train",
 ]  # fmt: skip
 
 # Imported on first use: torch takes a second, and numba and polars a fifth each.
@@ -29,7 +33,11 @@ _HOMES = {
     "read": "api.data",
     "split": "api.data",
     "FactModel": "api.fact_model",
-    "load": "api.fact_model",
+    "Features": "api.feature_set",
+    "features": "api.latent",
+    "similarities": "api.latent",
+    "load": "api.loading",
+    "LatentFeatures": "api.transformer",
     "train": "api.training",
     "Evaluation": "completion.evaluation",
     "Database": "data.database",

@@ -1,6 +1,6 @@
 """Reading, inspecting and splitting data. None of this needs torch."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -8,8 +8,9 @@ import numpy as np
 
 from relatum.data.database import PARTS, Database
 from relatum.data.splitting import eligible_facts, hold_out
-from relatum.formats.graphs import read_database
+from relatum.formats.sources import read_database
 from relatum.formats.splits import write_split
+from relatum.formats.tables.schema_file import plain_schema, write_schema
 from relatum.formats.triples import ReadOptions
 from relatum.runtime.errors import InputError, check_range, check_seed
 from relatum.runtime.files import PathLike, as_path
@@ -20,41 +21,63 @@ Data = Any  # a Database, or anything that `read` takes
 
 def read(
     source: Data, *, columns: str | Sequence[str | int] | None = None, header: bool | None = None,
-    delimiter: str | None = None, encoding: str | None = None,
+    delimiter: str | None = None, encoding: str | None = None, schema: PathLike | Mapping[str, Any] | None = None,
+    drop: str | Sequence[str] = (),
 ) -> Database:  # fmt: skip
-    """Read a graph.
+    """Read a graph, or linked tables.
 
     Args:
-        source: A TSV or CSV file, gzipped or not; a folder of train, valid and test files; "example:world";
+        source: For a graph: a TSV or CSV file, gzipped or not; a folder of train, valid and test files;
             "benchmark:NAME"; a polars or pandas frame; or a dict of frames with the keys train, valid and test.
+            For tables: a folder of CSV, TSV or Parquet files; a SQLite file; or a dict of frames.
+            Or "example:world" or "example:countries".
         columns: The head's, relation's and tail's columns, by heading or by number from 1.
-        header: Whether the file has a header. By default it is recognised.
+        header: Whether the file of triples has a header. By default it is recognised.
         delimiter: The character between cells. By default it is recognised.
-        encoding: The file's encoding, if it is not UTF-8 and has no byte-order mark.
+        encoding: The files' encoding, if it is not UTF-8 and they have no byte-order mark.
+        schema: The tables' keys, links and column kinds: a TOML file, or a dict of the same form. What it leaves out
+            is inferred.
+        drop: Columns to withhold, as "TABLE.COLUMN"; or whole tables, or relations.
     """
-    return read_database(source, ReadOptions(columns, header, delimiter, encoding))
+    drop = (drop,) if isinstance(drop, str) else tuple(drop)
+    return read_database(source, ReadOptions(columns, header, delimiter, encoding, schema, drop))
 
 
-def inspect(data: Data) -> dict[str, Any]:
-    """Say what was read and how, as plain values."""
+def inspect(data: Data, output: PathLike | None = None, *, force: bool = False) -> dict[str, Any]:
+    """Say what was read and how, as plain values.
+
+    Args:
+        data: A `Database`, or anything that `read` takes.
+        output: A TOML file to write the tables' schema to.
+        force: Replace `output` if it exists.
+    """
     database = read(data)
-    graph = database.graph()
-    parts = {part: len(database.graph(part)) for part in database.parts}
-    counts = np.bincount(graph.facts[:, 1], minlength=len(graph.relations))
+    if output is not None:
+        write_schema(database, as_path(output), force=force)
+    if database.schema:
+        names, counts = database.relation_names, np.array([len(relation.rows) for relation in database.relations], int)
+        parts, duplicates = {}, sum(source.repeated_rows for source in database.sources)
+    else:
+        graph = database.graph()
+        names, counts = graph.relations, np.bincount(graph.facts[:, 1], minlength=len(graph.relations))
+        parts = {part: len(database.graph(part)) for part in database.parts}
+        duplicates = max(sum(source.rows for source in database.sources) - (sum(parts.values()) or len(graph)), 0)
     types = np.bincount(database.entity_types, minlength=len(database.types))
-    distinct = sum(parts.values()) or len(graph)
     return {
-        "entities": len(graph.entities),
-        "relations": len(graph.relations),
-        "facts": len(graph),
+        "entities": len(database.entities),
+        "relations": len(names),
+        "facts": int(counts.sum()),
         "types": dict(zip(database.types.ids, types.tolist(), strict=True)),
         "parts": parts,
-        "duplicates": max(sum(source.rows for source in database.sources) - distinct, 0),
-        "in_several_parts": distinct - len(graph),
-        "display_names": len(graph.entities) - graph.entities.labels.null_count(),
+        "duplicates": duplicates,
+        "in_several_parts": sum(parts.values()) - int(counts.sum()) if parts else 0,
+        "display_names": len(database.entities) - database.entities.labels.null_count(),
         "names_file": database.names_file,
-        "by_relation": {graph.relations.ids[r]: int(counts[r]) for r in np.argsort(-counts, kind="stable").tolist()},
+        "by_relation": {names.ids[r]: int(counts[r]) for r in np.argsort(-counts, kind="stable").tolist()},
         "sources": [asdict(source) for source in database.sources],
+        "schema": plain_schema(database.schema),
+        "dangling": sum(sum(source.dangling.values()) for source in database.sources),
+        "doubts": list(database.doubts),
     }
 
 

@@ -11,9 +11,9 @@ from relatum.completion.answering import answer
 from relatum.completion.evaluation import Evaluation
 from relatum.completion.predictor import Predictor
 from relatum.embeddings.settings import Settings
-from relatum.formats.graphs import read_database
 from relatum.formats.queries import Listing, candidates_from, queries_from
-from relatum.formats.tables import write_table
+from relatum.formats.results import write_table
+from relatum.formats.sources import read_database
 from relatum.formats.triples import ReadOptions
 from relatum.runtime.errors import InputError, check_range, choose
 from relatum.runtime.files import PathLike, as_path
@@ -133,8 +133,3 @@ class FactModel:
     def __repr__(self) -> str:
         accuracy = f", validation MRR {self.valid.mrr:.3f}" if self.valid else ""
         return f"<FactModel: {self.settings.model}, dim {self.settings.dim}, {self.facts:,} facts{accuracy}>"
-
-
-def load(path: PathLike) -> FactModel:
-    """Open a saved model."""
-    return FactModel(Predictor.load(as_path(path)))

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from relatum.api.data import Data, read
-from relatum.api.fact_model import FactModel, load
+from relatum.api.fact_model import FactModel
+from relatum.api.loading import load_facts
 from relatum.completion.fitting import Run
 from relatum.completion.material import material_from
 from relatum.embeddings.hardware import find_device
@@ -84,6 +85,6 @@ def _save(trained: FactModel, path: Path) -> None:
 
 def _holds_finished_model(path: Path) -> bool:
     try:
-        return not load(path).interrupted
+        return not load_facts(path).interrupted
     except InputError:
         return has_content(path)  # perhaps from a newer relatum

@@ -9,10 +9,12 @@ from typer import Argument, Exit, Option, Typer
 
 import relatum
 from relatum.cli import display
+from relatum.cli.features import features
 from relatum.cli.options import (
     Columns,
     Data,
     Delimiter,
+    Drop,
     Encoding,
     Force,
     Header,
@@ -20,8 +22,10 @@ from relatum.cli.options import (
     Json,
     Model,
     Quiet,
+    Schema,
     Seed,
     Threads,
+    read,
 )
 from relatum.runtime.files import check_output
 from relatum.runtime.progress import log
@@ -42,6 +46,12 @@ def _version(wanted: bool) -> None:
 
 def _setting(text: str, *names: str) -> Any:
     return Option(*names, help=text, rich_help_panel="Settings (by default, they follow from the graph's shape)")
+
+
+def _fact_model(path: Path) -> "relatum.FactModel":
+    from relatum.api.loading import load_facts
+
+    return load_facts(path)
 
 
 @app.callback()
@@ -66,16 +76,24 @@ def demo(seed: Seed = 0, threads: Threads = None, as_json: Json = False, quiet: 
 @app.command()
 def inspect(
     data: Data,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write the tables' schema as TOML, to correct it.")
+    ] = None,
+    force: Force = False,
     columns: Columns = None,
     header: Header = None,
     delimiter: Delimiter = None,
     encoding: Encoding = None,
+    schema: Schema = None,
+    drop: Drop = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """Show what was read, and how."""
-    database = relatum.read(data, columns=columns, header=header, delimiter=delimiter, encoding=encoding)
-    (display.as_json if as_json else display.inspection)(relatum.inspect(database))
+    database = read(data, columns, header, delimiter, encoding, schema, drop)
+    (display.as_json if as_json else display.inspection)(relatum.inspect(database, output, force=force))
+    if output:
+        log.info(f"Wrote {output}")
 
 
 @app.command()
@@ -91,11 +109,13 @@ def split(
     header: Header = None,
     delimiter: Delimiter = None,
     encoding: Encoding = None,
+    schema: Schema = None,
+    drop: Drop = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """Split facts into train, valid and test, with no leak and no stranded entity."""
-    database = relatum.read(data, columns=columns, header=header, delimiter=delimiter, encoding=encoding)
+    database = read(data, columns, header, delimiter, encoding, schema, drop)
     parts = relatum.split(database, output, valid=valid, test=test, relations=relations or (), seed=seed, force=force)
     sizes = {part: len(parts.graph(part)) for part in parts.parts}
     if as_json:
@@ -126,12 +146,14 @@ def train(
     header: Header = None,
     delimiter: Delimiter = None,
     encoding: Encoding = None,
+    schema: Schema = None,
+    drop: Drop = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """Learn to predict missing facts. Ctrl-C keeps the best model so far."""
     began = time.perf_counter()
-    database = relatum.read(data, columns=columns, header=header, delimiter=delimiter, encoding=encoding)
+    database = read(data, columns, header, delimiter, encoding, schema, drop)
     trained = relatum.train(
         database,
         output,
@@ -185,7 +207,7 @@ def evaluate(
     quiet: Quiet = False,
 ) -> None:
     """Measure a model on held-out facts: a file of them, or a folder's test part."""
-    evaluation = relatum.load(model).evaluate(
+    evaluation = _fact_model(model).evaluate(
         data,
         part=part,
         columns=columns,
@@ -227,11 +249,11 @@ def predict(
     quiet: Quiet = False,
 ) -> None:
     """List the likeliest missing tails or heads, best first."""
-    from relatum.formats.tables import check_table_output, write_table
+    from relatum.formats.results import check_table_output, write_table
 
     if output:
         check_table_output(output, [model, queries, candidates], force=force)
-    answers = relatum.load(model).predict(
+    answers = _fact_model(model).predict(
         head=head,
         relation=relation,
         tail=tail,
@@ -254,6 +276,9 @@ def predict(
         display.answers(answers)
 
 
+app.command()(features)
+
+
 @app.command()
 def export(
     model: Model,
@@ -266,7 +291,7 @@ def export(
 ) -> None:
     """Write a model's vectors, with their ids and names."""
     check_output(output, [model])
-    relatum.load(model).export(what, output, of=of, force=force)
+    _fact_model(model).export(what, output, of=of, force=force)
     log.info(f"Wrote {output}")
     if as_json:
         display.as_json({"output": str(output)})

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from relatum.ranking.metrics import Metrics
 
 _METRICS = ("MRR", "Hits@1", "Hits@3", "Hits@10", "MR")
-_RELATIONS_SHOWN = 10
+_RELATIONS_SHOWN, _COLUMNS_SHOWN = 10, 20
 
 
 def say(text: str = "") -> None:
@@ -48,8 +48,10 @@ def table(headings: Sequence[str], rows: Iterable[Sequence[str]], align: str) ->
 
 def inspection(summary: dict[str, Any]) -> None:
     for source in summary["sources"]:
-        header = "with a header" if source["header"] else "no header"
-        say(f"{source['name']}: {source['format']}, {header}, {source['rows']:,} rows")
+        header = "" if source["table"] else "with a header, " if source["header"] else "no header, "
+        say(f"{source['name']}: {source['format']}, {header}{source['rows']:,} rows")
+        if source["table"]:
+            _schema(summary["schema"][source["table"]], source["dangling"])
         if source["columns"]:
             say("  " + ", ".join(f"{role} = {column}" for role, column in source["columns"].items()))
         if source["unused_columns"]:
@@ -59,12 +61,15 @@ def inspection(summary: dict[str, Any]) -> None:
             say("  skipped: " + counted({what: count for what, count in skipped.items() if count}))
     say()
     say(counted({name: summary[name] for name in ("entities", "relations", "facts")}))
+    if summary["schema"]:
+        say("Types: " + counted(summary["types"]))
     if summary["parts"]:
         say("Split: " + counted(summary["parts"]))
     for key, text in (
         ("duplicates", "Repeated rows, counted once"),
         ("in_several_parts", "Facts that another part repeats"),
-        ("display_names", f"Entities with a display name in {summary['names_file']}"),
+        ("dangling", "Dangling keys, left out"),
+        ("display_names", f"Entities with a display name in {summary['names_file'] or 'their table'}"),
     ):
         if summary[key]:
             say(f"{text}: {summary[key]:,}")
@@ -72,6 +77,18 @@ def inspection(summary: dict[str, Any]) -> None:
     counts = list(summary["by_relation"].items())
     table(("facts", "relation"), ((f"{count:,}", name) for name, count in counts[:_RELATIONS_SHOWN]), "><")
     _more(len(counts) - _RELATIONS_SHOWN)
+
+
+def _schema(table: dict[str, Any], dangling: dict[str, int]) -> None:
+    if key := table["key"]:
+        say(f"  key: {key if isinstance(key, str) else ', '.join(key)}")
+    for name, link in table["links"].items():
+        lost = f" ({dangling[name]:,} dangling)" if name in dangling else ""
+        say(f"  link: {name} -> {link if isinstance(link, str) else link['to']}{lost}")
+    for kind in dict.fromkeys(table["columns"].values()):
+        columns = [column for column, its in table["columns"].items() if its == kind]
+        more = f" and {len(columns) - _COLUMNS_SHOWN:,} more" if len(columns) > _COLUMNS_SHOWN else ""
+        say(f"  {kind}: {', '.join(columns[:_COLUMNS_SHOWN])}{more}")
 
 
 def training(model: FactModel, seconds: float) -> None:

@@ -6,9 +6,10 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+import relatum
 from relatum.runtime.progress import log
 
-_LAYOUT = "Layout of the file (recognised by default)"
+_LAYOUT = "Layout of the data (recognised by default)"
 
 
 def _hush(quiet: bool) -> bool:
@@ -20,7 +21,9 @@ def _hush(quiet: bool) -> bool:
 Data = Annotated[
     str,
     Argument(
-        metavar="DATA", help="A file of triples, a folder of train/valid/test files, example:world or benchmark:NAME."
+        metavar="DATA",
+        help="A file of triples, a folder of train/valid/test files, a folder of tables, a SQLite file, "
+        "example:world, example:countries or benchmark:NAME.",
     ),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by `relatum train`.")]
@@ -33,6 +36,13 @@ Header = Annotated[
 ]
 Delimiter = Annotated[str | None, Option(help="The character between cells, or `tab`.", rich_help_panel=_LAYOUT)]
 Encoding = Annotated[str | None, Option(help="The encoding, if not UTF-8.", rich_help_panel=_LAYOUT)]
+Schema = Annotated[
+    Path | None,
+    Option(metavar="FILE", help="The tables' keys and kinds, as `inspect -o` writes them.", rich_help_panel=_LAYOUT),
+]
+Drop = Annotated[
+    list[str] | None, Option(metavar="T.COL", help="Withhold a column, a table or a relation. May be repeated.")
+]
 HeldRelations = Annotated[
     list[str] | None, Option("--relation", help="Hold out facts of this relation only. May be repeated.")
 ]
@@ -41,3 +51,12 @@ Seed = Annotated[int, Option(help="The same seed gives the same result.")]
 Threads = Annotated[int | None, Option(help="Threads to use.", show_default="one for each core")]
 Json = Annotated[bool, Option("--json", help="Print one JSON value.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", callback=_hush, help="Show no progress, only warnings.")]
+
+
+def read(
+    data: str, columns: str | None, header: bool | None, delimiter: str | None, encoding: str | None,
+    schema: Path | None, drop: list[str] | None,
+) -> "relatum.Database":  # fmt: skip
+    return relatum.read(
+        data, columns=columns, header=header, delimiter=delimiter, encoding=encoding, schema=schema, drop=drop or ()
+    )

@@ -53,8 +53,8 @@ class Predictor:
         archive.write(path, _KIND, archive.Archive(description, self.embedding.arrays("embedding") | graphs))
 
     @classmethod
-    def load(cls, path: Path) -> "Predictor":
-        description, arrays = archive.read(path, _KIND)
+    def from_archive(cls, stored: archive.Archive, path: Path) -> "Predictor":
+        description, arrays = stored
         settings, valid = Settings(**description["settings"]), description["valid"]
         if settings.model not in MODELS:
             raise InputError(

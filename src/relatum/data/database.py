@@ -1,15 +1,17 @@
 """The one data model that every reader yields: integer-coded arrays, with the names beside them."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Set
+from dataclasses import dataclass, field, replace
 from itertools import combinations
+from typing import Self
 
 import numpy as np
 import polars as pl
 
 from relatum.data.graph import ROLES, Graph
 from relatum.data.names import Names
-from relatum.runtime.errors import InputError, choose
+from relatum.data.schema import Schema, find_column
+from relatum.runtime.errors import InputError, choose, quoted
 
 PARTS = ("train", "valid", "test")
 MOST_RELATIONS = 100_000
@@ -27,22 +29,37 @@ class Source:
     empty_rows: int = 0
     title_lines: int = 0
     unused_columns: tuple[str, ...] = ()
+    table: str | None = None  # its name, if it is one of several tables and not a file of triples
+    repeated_rows: int = 0  # of a table
+    dangling: dict[str, int] = field(default_factory=dict)  # link: rows whose key matches nothing
 
 
 @dataclass(frozen=True, eq=False)
 class Attribute:
-    """A value for each entity, or for each row of a relation: floats with NaN for none, or codes with -1."""
+    """A column's values. An entity without one is not listed, and one with several is listed again."""
 
-    values: np.ndarray
+    table: str
+    column: str
+    kind: str  # category, flag, number or date
+    holders: np.ndarray  # entity codes, or the row numbers of a relation; ascending
+    values: np.ndarray  # codes into `categories`, where a flag's 1 is true; or floats, a date's in seconds since 1970
     categories: Names | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.table}.{self.column}"
+
+    @property
+    def spellings(self) -> list[str]:
+        return self.categories.ids.to_list() if self.categories else []
 
 
 @dataclass(frozen=True, eq=False)
 class Relation:
-    rows: np.ndarray  # (rows, arity) entity codes
+    rows: np.ndarray  # (rows, arity) entity codes; -1 where a table's cell is empty or matches nothing
     parts: np.ndarray  # each row's place in `Database.parts`; zeros without a split
     roles: tuple[str, ...] = ("head", "tail")
-    attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    attributes: tuple[Attribute, ...] = ()
 
     def __post_init__(self) -> None:
         self.rows.flags.writeable = self.parts.flags.writeable = False
@@ -52,15 +69,18 @@ class Relation:
 class Database:
     """Typed entities, relations of any arity, and attributes. Immutable."""
 
-    entities: Names
+    entities: Names  # sorted by type and then by id; two types may use one id
     types: Names
     entity_types: np.ndarray
     relation_names: Names
     relations: tuple[Relation, ...]
-    attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    attributes: tuple[Attribute, ...] = ()
     parts: tuple[str, ...] = ()  # of a supplied split
     sources: tuple[Source, ...] = ()
     names_file: str | None = None  # where the display names came from
+    schema: Schema = field(default_factory=dict)  # empty unless it was read from tables
+    doubts: tuple[str, ...] = ()  # about the schema
+    withheld: tuple[str, ...] = ()  # relations that were dropped
 
     @classmethod
     def from_triples(
@@ -93,7 +113,7 @@ class Database:
         cuts = np.bincount(facts[:, 1], minlength=len(first.relations)).cumsum()[:-1]
         relations = tuple(map(Relation, np.split(facts[order, ::2], cuts), np.split(parts[order], cuts)))
         types, untyped = Names.of(pl.Series(["entity"])), np.zeros(len(first.entities), np.int32)
-        return cls(first.entities, types, untyped, first.relations, relations, {}, tuple(filter(None, graphs)), sources)
+        return cls(first.entities, types, untyped, first.relations, relations, (), tuple(filter(None, graphs)), sources)
 
     def graph(self, part: str | None = None) -> Graph:
         """Give the binary view of everything, or of one part.
@@ -111,12 +131,74 @@ class Database:
         ):
             rows = relation.rows if wanted is None else relation.rows[relation.parts == wanted]
             for (i, first), (j, second) in combinations(enumerate(relation.roles), 2):
-                blocks.append(np.stack([rows[:, i], np.full(len(rows), len(names), np.int32), rows[:, j]], axis=1))
+                facts = np.stack([rows[:, i], np.full(len(rows), len(names), np.int32), rows[:, j]], axis=1)
+                blocks.append(facts[(facts >= 0).all(axis=1)] if self.schema else facts)
                 names.append((name, label) if len(relation.roles) == 2 else (f"{name}.{first}.{second}", None))
         columns = pl.DataFrame(names, schema={"id": pl.String, "label": pl.String}, orient="row").get_columns()
-        return Graph.of(self.entities, Names(*columns), np.concatenate(blocks))
+        return Graph.of(self.distinct_names(), Names(*columns), np.concatenate(blocks))
+
+    def named_relations(self) -> list[tuple[str, Relation]]:
+        return list(zip(self.relation_names.ids, self.relations, strict=True))
+
+    def members(self, type_code: int) -> np.ndarray:
+        return np.arange(*self.entity_types.searchsorted([type_code, type_code + 1]), dtype=np.int32)
+
+    def distinct_names(self) -> Names:
+        """Name the entities apart: a type that shares an id with another has all of its ids as `type:id`."""
+        ids = self.entities.ids
+        clashing = np.unique(self.entity_types[ids.is_duplicated().to_numpy()]) if len(self.types) > 1 else ()
+        if not len(clashing):
+            return self.entities
+        qualified = self.types.ids.gather(self.entity_types) + ":" + ids
+        return Names(qualified.zip_with(pl.Series(np.isin(self.entity_types, clashing)), ids), self.entities.labels)
+
+    def attribute(self, text: str, option: str) -> Attribute:
+        """Find the column of an entity type that the user names."""
+        named = find_column(text, _columns_of(self.attributes), option)
+        if named[1] is None:
+            raise InputError(f"{option} takes TABLE.COLUMN, and {quoted(text)} is a whole table.")
+        return next(attribute for attribute in self.attributes if (attribute.table, attribute.column) == named)
+
+    def all_attributes(self) -> list[Attribute]:
+        return [*self.attributes, *(attribute for relation in self.relations for attribute in relation.attributes)]
+
+    def without(self, texts: Iterable[str]) -> "Database":
+        """Withhold the columns, the tables' columns and the relations that the user names."""
+        known = dict.fromkeys(self.relation_names.ids, ()) | _columns_of(self.all_attributes())
+        return self.withholding({find_column(text, known, "--drop") for text in texts})
+
+    def withholding(self, gone: Set[tuple[str, str | None]]) -> "Database":
+        """Leave out each (table, column), and for (name, None) that relation or all of that table's columns."""
+
+        def is_kept(table: str, column: str | None = None) -> bool:
+            return (table, column) not in gone and (table, None) not in gone
+
+        def kept(attributes: tuple[Attribute, ...]) -> tuple[Attribute, ...]:
+            return tuple(attribute for attribute in attributes if is_kept(attribute.table, attribute.column))
+
+        codes = np.flatnonzero([is_kept(name) for name in self.relation_names.ids])
+        relations = tuple(replace(self.relations[c], attributes=kept(self.relations[c].attributes)) for c in codes)
+        schema = {
+            name: replace(table, columns={c: k if is_kept(name, c) else "ignore" for c, k in table.columns.items()})
+            for name, table in self.schema.items()
+        }
+        return replace(
+            self, relation_names=self.relation_names.take(codes), relations=relations, schema=schema,
+            attributes=kept(self.attributes),
+            withheld=(*self.withheld, *(name for name in self.relation_names.ids if not is_kept(name))),
+        )  # fmt: skip
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self  # scikit-learn copies an estimator's parameters for each fold
 
     def __repr__(self) -> str:
         rows = sum(len(relation.rows) for relation in self.relations)
         parts = f" in {', '.join(self.parts)}" if self.parts else ""
         return f"<Database: {len(self.entities):,} entities, {len(self.relations):,} relations, {rows:,} facts{parts}>"
+
+
+def _columns_of(attributes: Iterable[Attribute]) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    for attribute in attributes:
+        columns.setdefault(attribute.table, []).append(attribute.column)
+    return columns

@@ -13,7 +13,7 @@ _HEADINGS = {
     "tail": "tail object target to dst destination end obj t o",
 }
 _VAGUE = {"property", "edge", "type", "label"}  # where two of these stand together, either may be the relation
-_NAMELESS = "", "Unnamed: 0"  # an index column, as pandas writes it and reads it back
+NAMELESS = "", "Unnamed: 0"  # an index column, as pandas writes it and reads it back
 _SUFFIXES = ("", "id", "entity", "node", "type", "label", "name")
 MOST_TITLE_ROWS = 20
 
@@ -78,7 +78,7 @@ def choose_roles(headings: list[str], columns: Columns | None, place: str, *, he
     if columns:
         return columns.roles_in(headings, place)
     roles = roles_in(headings) if headed else {}
-    free = [column for column, heading in enumerate(headings) if not (headed and heading.strip() in _NAMELESS)]
+    free = [column for column, heading in enumerate(headings) if not (headed and heading.strip() in NAMELESS)]
     if len(roles) == len(ROLES):
         # In `name, relation, target, source`, the source is where the fact came from.
         if len(free) == len(ROLES) or roles["head"] < roles["tail"] or "source" not in headings[roles["head"]].lower():

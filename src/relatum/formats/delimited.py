@@ -42,9 +42,11 @@ class Dialect:
 class DelimitedFile:
     """`rows` defines what a file means. `frame` gives the same cells much faster where the file is regular."""
 
-    def __init__(self, path: Path, width: int, delimiter: str | None = None, encoding: str | None = None) -> None:
-        """`width` is the number of columns that such a file usually has; it helps to find the delimiter."""
-        self.path, self._text = path, read_text(path, encoding)
+    def __init__(
+        self, path: Path, width: int, delimiter: str | None = None, encoding: str | None = None, *, spaces: bool = True
+    ) -> None:
+        """`width` is the number of columns that such a file usually has, and `spaces` whether they may separate."""
+        self.path, self._text, self._spaces = path, read_text(path, encoding), spaces
         self.dialect = self._sniff(width, delimiter)
         self.sample = self._sample(self.dialect)
 
@@ -146,7 +148,7 @@ class DelimitedFile:
             counts = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
             if counts and 2 * counts.total() >= len(sample):
                 cells, rows = max(counts.items(), key=lambda count: count[::-1])
-                if delimiter == usual == "\t" or (delimiter == " " and not fits):
+                if delimiter == usual == "\t" or (delimiter == " " and self._spaces and not fits):
                     return delimiter
                 fits[delimiter] = cells >= width, rows / len(sample), cells == width, delimiter == usual == ","
         fits.pop(" ", None)

@@ -1,10 +1,15 @@
-"""Names out of polars and pandas frames."""
+"""Columns out of polars and pandas frames, and out of the files that hold frames."""
 
+from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from relatum.runtime.errors import InputError
+
+TYPED_FILES: dict[str, Callable[[Any], pl.DataFrame]] = {".parquet": pl.read_parquet, ".json": pl.read_json}
 
 
 def checked_frame(source: Any) -> Any:
@@ -15,13 +20,26 @@ def checked_frame(source: Any) -> Any:
     return source
 
 
+def read_typed_file(path: Path) -> pl.DataFrame:
+    try:
+        with path.open("rb") as stream:
+            return TYPED_FILES[path.suffix.lower()](stream)
+    except (OSError, pl.exceptions.PolarsError) as error:
+        raise InputError(f"Cannot read {path} as a table: {error}\nSave it again, or as TSV.") from None
+
+
+def column_at(frame: Any, place: int) -> pl.Series:
+    if isinstance(frame, pl.DataFrame):
+        return frame.to_series(place)
+    column = frame.iloc[:, place]  # not through `pl.from_pandas`, which needs pyarrow
+    plain = isinstance(column.dtype, np.dtype) and column.dtype.kind in "biuf"
+    values = column.to_numpy() if plain else column.astype(object).where(column.notna(), None).tolist()
+    return pl.Series(str(frame.columns[place]), values, strict=False, nan_to_null=True)
+
+
 def text_column(frame: Any, place: int, name: str) -> pl.Series:
     """Whole numbers become text. Other numbers are refused, since 7.0 may have been 7, 07 or 7.0."""
-    if isinstance(frame, pl.DataFrame):
-        column = frame.to_series(place)
-    else:  # through Python objects, because `pl.from_pandas` needs pyarrow
-        values = frame.iloc[:, place].to_numpy(dtype=object, na_value=None).tolist()
-        column = pl.Series(str(frame.columns[place]), values, strict=False)
+    column = column_at(frame, place)
     if not (column.dtype.is_integer() or column.dtype in (pl.String, pl.Categorical, pl.Enum, pl.Null)):
         raise InputError(
             f"Column {column.name!r} of {name} holds {column.dtype} values, and names must be text or whole numbers. "

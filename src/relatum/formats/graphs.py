@@ -1,6 +1,5 @@
-"""Turn whatever names a graph (a file, a folder, frames, an example or a benchmark) into a `Database`."""
+"""Turn files or frames of triples into a `Database`."""
 
-import os
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -10,37 +9,32 @@ from typing import Any
 import polars as pl
 
 from relatum.data.database import PARTS, Database, Source
-from relatum.data.graph import ROLES, Graph
+from relatum.data.graph import ROLES
 from relatum.data.names import Names
 from relatum.formats import doubts
 from relatum.formats.labels import NAMES_FILE, read_labels
 from relatum.formats.triples import ReadOptions, read_file, read_frame
-from relatum.runtime.errors import InputError, choose, listed
-from relatum.runtime.files import as_path
+from relatum.runtime.errors import InputError, listed
 from relatum.runtime.progress import log
 
-EXAMPLES = Path(__file__).parent.parent / "examples"
 _ALIASES = {"train": "train|training", "valid": "valid|validation|val|dev", "test": "test|testing"}
 PART_FILES = {part: re.compile(rf"({_ALIASES[part]})\.(tsv|csv|txt)(\.gz)?", re.IGNORECASE) for part in PARTS}
 
 
-def read_database(source: Any, options: ReadOptions, familiar: Names | None = None) -> Database:
-    """`familiar` holds relations known from elsewhere: a first row that has one of them is no header."""
-    if isinstance(source, Database | Graph):
-        if options != ReadOptions():
-            raise InputError("This data is already read, so columns, header, delimiter and encoding cannot act on it.")
-        return source if isinstance(source, Database) else Database.from_graphs({"": source})
-    names_file = None
-    if isinstance(source, str | os.PathLike):
-        paths = _locate(os.fspath(source))
-        parts = {part: read_file(path, options) for part, path in paths.items()}
-        beside = find_file(next(iter(paths.values())).parent, NAMES_FILE)
-        names_file = None if beside in paths.values() else beside
-    elif isinstance(source, Mapping):
-        frames = {choose("Each key of the dict", key, PARTS): frame for key, frame in source.items()}
-        parts = {part: read_frame(frames[part], options, f"the {part} frame") for part in PARTS if part in frames}
-    else:
-        parts = {"": read_frame(source, options)}
+def read_graph(source: Any, options: ReadOptions, familiar: Names | None) -> Database:
+    """Read a file or a frame, or a dict with one for each part. A sole file may also stand under the name ""."""
+    if options.schema is not None:
+        raise InputError("--schema describes tables, and this data holds triples. Leave it out, or give a folder.")
+    given = source if isinstance(source, Mapping) else {"": source}
+    parts = {
+        part: read_file(item, options)
+        if isinstance(item, Path)
+        else read_frame(item, options, f"the {part} frame" if part else "the frame")
+        for part, item in given.items()
+    }
+    paths = [item for item in given.values() if isinstance(item, Path)]
+    beside = find_file(paths[0].parent, NAMES_FILE) if paths else None
+    names_file = None if beside in paths else beside
     sources = tuple(description for _, description in parts.values())
     if not any(description.rows for description in sources):
         name = sources[0].name if sources else "The dict"
@@ -57,33 +51,6 @@ def find_file(folder: Path, pattern: re.Pattern[str]) -> Path | None:
     if len(found) > 1:
         raise InputError(f"{folder} holds both {found[0].name} and {found[1].name}. Move one of them away.")
     return found[0] if found else None
-
-
-def _locate(source: str) -> dict[str, Path]:
-    """Give the file of each part, or a sole file under the name ""."""
-    scheme, _, name = source.partition(":")
-    if scheme.lower() == "example" and name:
-        examples = [folder.name for folder in EXAMPLES.iterdir() if folder.is_dir()]
-        return {"": EXAMPLES / choose("The example", name, examples) / "facts.tsv"}
-    if scheme.lower() == "benchmark" and name:
-        from relatum.formats.benchmarks import fetch
-
-        return fetch(name)
-    path = as_path(source)
-    if not source or not path.exists():
-        raise InputError(
-            f"There is no file or folder {source!r}. Give a file of triples, a folder with train, valid and test "
-            "files, example:world or benchmark:NAME."
-        )
-    if not path.is_dir():
-        return {"": path}
-    files = {part: file for part, pattern in PART_FILES.items() if (file := find_file(path, pattern))}
-    if not files:
-        raise InputError(f"{path} holds no train, valid or test file (.tsv, .csv or .txt). Name the file to read.")
-    for part in PARTS:
-        if part not in files and (near := [file.name for file in path.iterdir() if part in file.name.lower()]):
-            log.warning(f"{path} has no {part} part: {min(near)!r} is not read. To use it, name it {part}.tsv.")
-    return files
 
 
 def _check(

@@ -10,7 +10,7 @@ from relatum.formats.columns import MOST_TITLE_ROWS, heading_like
 from relatum.formats.delimited import quoted_throughout
 from relatum.formats.graphs import PART_FILES
 from relatum.formats.labels import NAMES_FILE
-from relatum.formats.tables import NOT_IN_TSV, write_tsv
+from relatum.formats.results import NOT_IN_TSV, write_tsv
 from relatum.runtime.errors import InputError
 from relatum.runtime.files import check_output, replacing
 

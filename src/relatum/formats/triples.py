@@ -1,6 +1,6 @@
 """One file or frame of triples, as a frame of head, relation and tail names."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,12 +11,10 @@ from relatum.data.database import Source
 from relatum.data.graph import ROLES
 from relatum.formats.columns import Columns, choose_roles
 from relatum.formats.delimited import DelimitedFile, Row
-from relatum.formats.frames import checked_frame, text_column
+from relatum.formats.frames import TYPED_FILES, checked_frame, read_typed_file, text_column
 from relatum.formats.layout import find_layout
 from relatum.formats.spreadsheet import PREDICTION_HEADINGS, unguarded
 from relatum.runtime.errors import InputError
-
-_FRAME_READERS: dict[str, Callable[[Any], pl.DataFrame]] = {".parquet": pl.read_parquet, ".json": pl.read_json}
 
 
 @dataclass(frozen=True)
@@ -27,16 +25,13 @@ class ReadOptions:
     header: bool | None = None
     delimiter: str | None = None
     encoding: str | None = None
+    schema: Any = None  # of tables: a TOML file, or what one holds
+    drop: Sequence[str] = ()
 
 
 def read_file(path: Path, options: ReadOptions) -> tuple[pl.DataFrame, Source]:
-    if path.suffix.lower() in _FRAME_READERS:
-        try:
-            with path.open("rb") as stream:
-                frame = _FRAME_READERS[path.suffix.lower()](stream)
-        except (OSError, pl.exceptions.PolarsError) as error:
-            raise InputError(f"Cannot read {path} as a table: {error}\nSave it again, or as TSV.") from None
-        return read_frame(frame, options, str(path), path.suffix[1:].lower())
+    if path.suffix.lower() in TYPED_FILES:
+        return read_frame(read_typed_file(path), options, str(path), path.suffix[1:].lower())
     file = DelimitedFile(path, len(ROLES), options.delimiter, options.encoding)
     if not file.sample:
         file.frame(1, 1, [0])  # raises if the text is unreadable, as opposed to absent
@@ -65,7 +60,7 @@ def read_frame(
     frame: Any, options: ReadOptions, name: str = "the frame", kind: str = "frame"
 ) -> tuple[pl.DataFrame, Source]:
     """Read a polars or pandas frame."""
-    if options != ReadOptions(options.columns):
+    if (options.header, options.delimiter, options.encoding) != (None, None, None):
         raise InputError("header, delimiter and encoding apply only to TSV and CSV files. Leave them out.")
     frame = checked_frame(frame)
     headings = [str(heading) for heading in frame.columns]
@@ -91,7 +86,7 @@ def _incomplete(file: DelimitedFile, row: Row, roles: dict[str, int], width: int
 
 
 def _source(
-    name: str, kind: str, header: bool, headings: list[str], roles: dict[str, int], rows: int, **skipped: int
+    name: str, kind: str, header: bool, headings: list[str], roles: dict[str, int], rows: int, **skipped: Any
 ) -> Source:
     unused = tuple(heading for place, heading in enumerate(headings) if place not in roles.values())
     used = {role: headings[place] for role, place in roles.items()}

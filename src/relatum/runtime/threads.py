@@ -9,11 +9,13 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 from threading import Thread
-from typing import Self
+from typing import Self, TypeVar
 
 from relatum.runtime.errors import check_range
 
 Task = Callable[[int], object]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 def thread_count(wish: int | None) -> int:
@@ -84,6 +86,13 @@ def for_each(work: Callable[..., object], arguments: Sequence[tuple[int, ...]], 
 
     with Team(max(1, min(threads, len(arguments)))) as team:
         team.run(drain)
+
+
+def mapped(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """Give `work(item)` for every item, in order."""
+    results: dict[int, Result] = {}
+    for_each(lambda at: results.update({at: work(items[at])}), [(at,) for at in range(len(items))], threads)
+    return [results[at] for at in range(len(items))]
 
 
 def _next(pending: deque[tuple[int, ...]]) -> tuple[int, ...] | None:

@@ -24,9 +24,17 @@ def graph_from(arrays: Mapping[str, np.ndarray], prefix: str) -> Graph:
     )
 
 
+def plain_names(names: Names) -> list[list[str | None]]:
+    return [names.ids.to_list(), names.labels.to_list()]
+
+
+def names_from(plain: list[list[str | None]]) -> Names:
+    return Names(*(pl.Series(texts, dtype=pl.String) for texts in plain))
+
+
 def _encode(names: Names) -> np.ndarray:
-    return np.frombuffer(json.dumps([names.ids.to_list(), names.labels.to_list()]).encode(), np.uint8)
+    return np.frombuffer(json.dumps(plain_names(names)).encode(), np.uint8)
 
 
 def _decode(array: np.ndarray) -> Names:
-    return Names(*(pl.Series(texts, dtype=pl.String) for texts in json.loads(array.tobytes())))
+    return names_from(json.loads(array.tobytes()))

@@ -22,7 +22,7 @@ def write_tsv(frame: pl.DataFrame, path: Path, *, header: bool = True) -> None:
     frame.write_csv(path, separator="\t", quote_style="never", include_header=header)
 
 
-_WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
+WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
     ".csv": lambda frame, path: guarded(frame).write_csv(path),
     ".tsv": write_tsv,
     ".parquet": pl.DataFrame.write_parquet,
@@ -33,8 +33,8 @@ _WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
 def check_table_output(path: Path, inputs: Iterable[PathLike | None] = (), *, force: bool) -> None:
     """Results replace only earlier results: a slip in `-o` must not cost the user a data file."""
     check_output(path, inputs)
-    if path.suffix.lower() not in _WRITERS:
-        raise InputError(f"Cannot tell which format {path} should have. End its name in one of {', '.join(_WRITERS)}.")
+    if path.suffix.lower() not in WRITERS:
+        raise InputError(f"Cannot tell which format {path} should have. End its name in one of {', '.join(WRITERS)}.")
     if has_content(path) and not force and not _holds_results(path):
         raise InputError(f"{path} exists, and holds no results of relatum's. Choose another name, or add --force.")
 
@@ -42,7 +42,7 @@ def check_table_output(path: Path, inputs: Iterable[PathLike | None] = (), *, fo
 def write_table(frame: pl.DataFrame, path: Path, *, force: bool) -> None:
     check_table_output(path, force=force)
     with replacing(path) as temporary:
-        _WRITERS[path.suffix.lower()](frame, temporary)
+        WRITERS[path.suffix.lower()](frame, temporary)
 
 
 def _holds_results(path: Path) -> bool:

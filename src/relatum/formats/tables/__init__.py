@@ -1,0 +1,1 @@
+"""Linked tables: read them as text, work out their schema, and code them as a `Database`."""

@@ -1,0 +1,177 @@
+"""Coding tables, whose schema is settled, as a `Database`."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+
+import numpy as np
+import polars as pl
+
+from relatum.data.database import Attribute, Database, Relation
+from relatum.data.names import Names
+from relatum.data.schema import DATE_KINDS, Link, Schema
+from relatum.formats.tables import values
+from relatum.formats.tables.cells import Cells
+from relatum.formats.tables.matching import dangling, key_text, match
+from relatum.formats.tables.wording import stem
+from relatum.runtime.errors import InputError, quoted
+from relatum.runtime.progress import log
+
+
+def assemble(tables: Mapping[str, Cells], schema: Schema) -> Database:
+    return _Assembly(tables, schema).database()
+
+
+class _Assembly:
+    def __init__(self, tables: Mapping[str, Cells], schema: Schema) -> None:
+        self._schema = schema
+        self._cells = {name: self._once_each(name, cells) for name, cells in tables.items()}
+        self._sources = {name: replace(cells.source, dangling={}) for name, cells in self._cells.items()}
+        ids = {name: self._row_ids(name) for name, table in schema.items() if table.shape == "entities"}
+        self._ids = dict(sorted((ids | self._tableless_ids()).items()))
+        self._sorted = {name: ids.sort() for name, ids in self._ids.items()}
+        self._starts = dict(zip(self._ids, np.cumsum([0, *map(len, self._ids.values())]).tolist(), strict=False))
+        self._codes: dict[str, np.ndarray] = {}
+
+    def database(self) -> Database:
+        relations: dict[str, Relation] = {}
+        attributes: list[Attribute] = []
+        labels = pl.Series([None] * sum(map(len, self._ids.values())), dtype=pl.String)
+        for name, table in self._schema.items():
+            if table.shape == "links":
+                relations[name] = self._link_table(name)
+            if table.shape in ("links", "nothing"):
+                continue
+            codes = self._row_codes(name)
+            attributes += self._attributes(name, codes)
+            for link in table.links:
+                if link is not table.extends:
+                    rows = np.stack([codes, self._follow(name, link)], axis=1)
+                    rows = rows[(rows >= 0).all(axis=1)]
+                    relations[f"{name}.{link.name}"] = _relation(rows[rows[:, 0].argsort()], [name, stem(link.name)])
+            if parts := [column for column, kind in table.columns.items() if kind == "name"]:
+                parts.sort(key=lambda column: column.casefold().startswith("last"))
+                shown = self._cells[name].frame.select(pl.concat_str(parts, separator=" ", ignore_nulls=True))
+                labels.scatter(codes[codes >= 0], shown.to_series().replace("", None).filter(codes >= 0))
+        ids = pl.concat([pl.Series(dtype=pl.String), *self._sorted.values()])
+        types = np.repeat(np.arange(len(self._ids), dtype=np.int32), [len(ids) for ids in self._ids.values()])
+        return Database(
+            Names(ids, labels), _names(list(self._ids)), types, _names(list(relations)),
+            tuple(relations[name] for name in sorted(relations)), tuple(attributes), schema=self._schema,
+            sources=tuple(self._sources.values()),
+        )  # fmt: skip
+
+    def _once_each(self, name: str, cells: Cells) -> Cells:
+        """Check a table's key, and count a row that is repeated whole once."""
+        if not (key := self._schema[name].key):
+            return cells
+        ids, shown = key_text(cells.frame, key), quoted("+".join(key))
+        remedy = f"If {shown} is not the key of this table, correct that in a --schema file."
+        if ids.null_count():
+            raise InputError(f"{cells.place(ids.is_null().arg_true()[0])}: the key {shown} is empty. Fill it. {remedy}")
+        if ids.n_unique() == len(ids):
+            return cells
+        rows = cells.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series().arg_true()
+        if len(again := rows.filter(~ids.gather(rows).is_first_distinct())):
+            first = (ids == ids[again[0]]).arg_true()[0]
+            raise InputError(
+                f"{cells.place(again[0])}: the key {quoted(ids[first])} is used by another row, {cells.place(first)}. "
+                f"Give each row its own. {remedy}"
+            )
+        source = replace(cells.source, repeated_rows=len(ids) - len(rows))
+        return replace(cells, frame=cells.frame[rows], source=source, place=lambda row: cells.place(rows[row]))
+
+    def _row_ids(self, name: str) -> pl.Series:
+        frame, key = self._cells[name].frame, self._schema[name].key
+        return key_text(frame, key) if key else pl.int_range(1, len(frame) + 1, eager=True).cast(pl.String)
+
+    def _tableless_ids(self) -> dict[str, pl.Series]:
+        seen: dict[str, list[pl.Series]] = {}
+        for name, table in self._schema.items():
+            for link in table.links:
+                if link.to not in self._schema:
+                    seen.setdefault(link.to, []).append(key_text(self._cells[name].frame, link.columns))
+        return {name: pl.concat(parts).drop_nulls().unique() for name, parts in seen.items()}
+
+    def _row_codes(self, name: str, through: tuple[str, ...] = ()) -> np.ndarray:
+        """Give the entity that each row stands for."""
+        if name not in self._codes:
+            if name in self._ids:
+                self._codes[name] = self._starts[name] + match(self._ids[name], self._sorted[name])
+            elif (link := self._schema[name].extends) and name not in through:
+                self._codes[name] = self._follow(name, link, (*through, name))
+            else:
+                raise InputError(f"A link leads to {quoted(name)}, which has no key. Give it one in --schema.")
+        return self._codes[name]
+
+    def _follow(self, name: str, link: Link, through: tuple[str, ...] = ()) -> np.ndarray:
+        """Give the entity that each row's link names, or -1."""
+        cells, codes = self._cells[name], self._row_codes(link.to, through)
+        named = key_text(cells.frame, link.columns)
+        if link.to in self._ids and not link.on:
+            places = match(named, self._ids[link.to])
+        else:
+            places = match(named, key_text(self._cells[link.to].frame, link.on or self._schema[link.to].key or ()))
+        if len(lost := dangling(named, places)):
+            self._sources[name].dangling[link.name] = len(lost)
+            first = (named.str.strip_chars() == lost[0]).arg_true()[0]
+            log.warning(
+                f"{cells.place(first)}: {link.name} {quoted(lost[0])} is not in {link.to}. "
+                f"Such links are left out: {len(lost):,} of {len(named):,}."
+            )
+        return np.append(codes, np.int32(-1)).take(places)
+
+    def _link_table(self, name: str) -> Relation:
+        links = self._schema[name].links
+        rows = np.stack([self._follow(name, link) for link in links], axis=1)
+        roles = [stem(link.name) for link in links]
+        frame = self._cells[name].frame
+        described = [frame[column] for column, kind in self._schema[name].columns.items() if kind != "ignore"]
+        # Rows with values of their own are events, and two alike are two. Bare links form a set.
+        ordered = pl.DataFrame({str(place): column for place, column in enumerate([*rows.T, *described])})
+        usable = pl.Series((rows >= 0).sum(axis=1) >= (1 if described else min(2, len(links))))
+        ordered = ordered.with_row_index().filter(usable).sort(ordered.columns)
+        order = (ordered if described else ordered.filter(pl.struct(pl.exclude("index")).is_first_distinct()))["index"]
+        self._sources[name] = replace(self._sources[name], repeated_rows=len(ordered) - len(order))
+        numbers = np.full(len(rows), -1, np.int32)
+        numbers[order.to_numpy()] = np.arange(len(order))
+        return replace(_relation(rows[order.to_numpy()], roles), attributes=tuple(self._attributes(name, numbers)))
+
+    def _attributes(self, name: str, holders: np.ndarray) -> Iterator[Attribute]:
+        cells = self._cells[name]
+        order = holders.argsort()[np.count_nonzero(holders < 0) :]
+        for column, kind in self._schema[name].columns.items():
+            if kind not in ("name", "ignore"):
+                read, categories = _read(cells, column, kind)
+                held = order[read.is_not_null().to_numpy()[order]]
+                yield Attribute(name, column, kind.split()[0], holders[held], read.gather(held).to_numpy(), categories)
+
+
+def _read(cells: Cells, column: str, kind: str) -> tuple[pl.Series, Names | None]:
+    if kind == "category":
+        texts = values.categories(cells.frame[column])
+        names = Names.of(texts.drop_nulls())
+        return pl.Series(names.codes(texts)).replace(-1, None), names
+    texts = values.present(cells.frame[column])
+    if kind in DATE_KINDS:
+        read = values.dates(texts, kind)
+    else:
+        read = values.truths(texts) if kind == "flag" else values.numbers(texts, cells.decimal_commas)
+    if len(faults := (read.is_null() & texts.is_not_null()).arg_true()):
+        fault = f"{cells.place(faults[0])}: {quoted(texts[faults[0]])} in {quoted(column)} is no {kind}"
+        if len(faults) > values.MOST_UNREADABLE * texts.count():
+            raise InputError(f"{fault}, like {len(faults) - 1:,} more. Correct them, or the column's kind in --schema.")
+        log.warning(f"{fault}. Such cells are read as empty: {len(faults):,} of {texts.count():,}.")
+    if kind != "flag":
+        return read, None
+    spellings = (values.whole(texts.filter(read == truth)).mode().min() for truth in (0, 1))
+    both = pl.Series([seen or usual for seen, usual in zip(spellings, ("false", "true"), strict=True)])
+    return read, Names(both, both.clear(2))
+
+
+def _relation(rows: np.ndarray, roles: list[str]) -> Relation:
+    distinct = [role if roles.count(role) == 1 else f"{role}{place}" for place, role in enumerate(roles, 1)]
+    return Relation(rows.astype(np.int32), np.zeros(len(rows), np.uint8), tuple(distinct))
+
+
+def _names(texts: list[str]) -> Names:
+    return Names.of(pl.Series(texts, dtype=pl.String))

@@ -1,0 +1,92 @@
+"""Turn a folder of tables, a dict of frames or a SQLite file into a `Database`."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from relatum.data.database import Database
+from relatum.data.schema import Schema, Table
+from relatum.formats.frames import read_typed_file
+from relatum.formats.spreadsheet import unguarded
+from relatum.formats.tables.assembly import assemble
+from relatum.formats.tables.cells import Cells, file_cells, frame_cells
+from relatum.formats.tables.declarations import declarations, dropped
+from relatum.formats.tables.inference import Inference
+from relatum.formats.tables.schema_file import SCHEMA_FILE, read_schema, schema_from
+from relatum.formats.tables.sqlite import sqlite_cells
+from relatum.formats.triples import ReadOptions
+from relatum.runtime.errors import InputError, listed, quoted
+from relatum.runtime.files import as_path
+from relatum.runtime.progress import log
+
+MOST_TABLES = 1000
+_TABLE_FILE = re.compile(r"(?!~\$)([^.].*?)\.((csv|tsv)(\.gz)?|parquet)", re.IGNORECASE)  # no hidden or lock files
+
+
+def table_files(folder: Path) -> dict[str, Path]:
+    files: dict[str, Path] = {}
+    for path in sorted(folder.iterdir()):
+        if (found := _TABLE_FILE.fullmatch(path.name)) and files.setdefault(found[1], path) != path:
+            raise InputError(f"{folder} holds both {files[found[1]].name} and {path.name}. Move one of them away.")
+    return files
+
+
+def read_tables(source: Path | Mapping[str, Any], options: ReadOptions) -> Database:
+    tables = dict(sorted(_cells(source, options).items()))
+    given = _given_schema(source, options.schema)
+    declared = declarations(tables, given)
+    for name, cells in tables.items():
+        if declared[name].guarded:
+            tables[name] = replace(cells, frame=unguarded(cells.frame))
+    inferred = Inference(tables, declared)
+    _check_not_triples(tables, inferred.schema, given)
+    schema, gone = dropped(inferred.schema, options.drop)
+    doubts = tuple(doubt for doubt in inferred.doubts if not doubt.startswith(tuple(f"{name} " for name in gone)))
+    for doubt in doubts:
+        log.warning(doubt)
+    if doubts:
+        log.warning("To settle that, run `relatum inspect DATA -o schema.toml`, correct it, and pass it as --schema.")
+    for name in sorted({link.to for table in declared.values() for link in table.links} - tables.keys()):
+        log.info(f"There is no table {quoted(name)}, so its entities are the values that link to it.")
+    return replace(assemble(tables, schema), doubts=doubts)
+
+
+def _cells(source: Path | Mapping[str, Any], options: ReadOptions) -> dict[str, Cells]:
+    if options.columns is not None or options.header is not None:
+        raise InputError("--columns and --header are for triples. A table needs a header; --schema tells its columns.")
+    if isinstance(source, Mapping) or not source.is_dir():
+        if options.delimiter or options.encoding:
+            raise InputError("--delimiter and --encoding apply only to TSV and CSV files. Leave them out.")
+        if isinstance(source, Mapping):
+            return {str(name): frame_cells(frame, str(name), f"the {name} frame") for name, frame in source.items()}
+        if not (tables := sqlite_cells(source)):
+            raise InputError(f"{source} holds no tables.")
+        return tables
+    files = table_files(source)
+    if len(files) > MOST_TABLES:
+        raise InputError(f"{source} holds {len(files):,} tables, and the limit is {MOST_TABLES:,}. Use fewer.")
+    return {
+        name: frame_cells(read_typed_file(path), name, str(path), "parquet")
+        if path.suffix.lower() == ".parquet"
+        else file_cells(path, name, options.delimiter, options.encoding)
+        for name, path in files.items()
+    }
+
+
+def _given_schema(source: Path | Mapping[str, Any], schema: Any) -> Schema:
+    if schema is None:
+        beside = source / SCHEMA_FILE if isinstance(source, Path) else None
+        return read_schema(beside) if beside and beside.is_file() else {}
+    if not isinstance(schema, Mapping):
+        return read_schema(as_path(schema))
+    return schema if all(isinstance(table, Table) for table in schema.values()) else schema_from(schema, "The schema")
+
+
+def _check_not_triples(tables: Mapping[str, Cells], schema: Schema, given: Schema) -> None:
+    if not given and all(not (t.key or t.links) and tables[name].frame.width == 3 for name, t in schema.items()):
+        raise InputError(
+            f"No key or link was found in {listed(cells.source.name for cells in tables.values())}. For triples, "
+            "name one file, or call the parts train, valid and test. For tables, give the keys with --schema."
+        )

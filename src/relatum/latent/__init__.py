@@ -1,0 +1,1 @@
+"""Latent features (CUR²LED): neighbourhood summaries, similarities, clusters and their meanings."""

@@ -1,0 +1,107 @@
+"""A cluster's elements, in words."""
+
+import math
+from collections.abc import Iterable
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+Row = dict[str, Any]  # of `element_statistics`
+
+_DAY = 86_400
+_POSITIONS = {1: "the first", 2: "the second"}
+_SLIGHT = 0.15  # a share of links to one entity that says less than the link itself does
+
+
+def sentence(rows: Iterable[Row]) -> str:
+    """Join clauses in the order given. For pairs, each says which of the two it is about."""
+    clauses, last = [], 0
+    for row in rows:
+        lead = f"{_POSITIONS[row['position']]}: " if row["position"] not in (0, last) else ""
+        clauses.append(lead + clause(row))
+        last = row["position"]
+    return "; ".join(dict.fromkeys(clauses))
+
+
+def clause(row: Row) -> str:
+    """State an amount where the members agree on one or differ by it, and otherwise how many have the element."""
+    away = f"{row['level']} hops away, " if row["level"] > 1 else ""
+    agreed = row["confident"] and (row["kind"] != "identity" or row["mean"] >= _SLIGHT)
+    if row["by_amount"] and (agreed or row["by_amount"] > row["by_presence"] + 0.1):
+        return away + (_number(row) if row["kind"] in ("number", "date") else _frequency(row))
+    lacking = row["share"] < row["others_share"]
+    ours, theirs = (1 - row[share] if lacking else row[share] for share in ("share", "others_share"))
+    return f"{away}{_presence(row)[lacking]} ({_percent(ours)}; others {_percent(theirs)})"
+
+
+def _number(row: Row) -> str:
+    mean, deviation = row["mean"], row["deviation"]
+    if row["kind"] == "date":
+        shown, others = _date(mean), _date(row["others_mean"]) if row["others_share"] else ""
+        shown += f" ± {deviation / _DAY:,.0f} days" if deviation >= _DAY else ""
+    else:
+        exact = deviation <= 1e-6 * max(abs(mean), abs(row["others_mean"]) if row["others_share"] else 0)
+        shown = (
+            _rounded(mean, abs(mean) / 1e4)
+            if exact
+            else f"{_rounded(mean, deviation)} ± {_rounded(deviation, deviation)}"
+        )
+        others = _rounded(row["others_mean"], abs(row["others_mean"] - mean)) if row["others_share"] else ""
+    whose = f"the mean {row['subject']} of {_links(row)}" if row["level"] else row["subject"]
+    some = "" if row["share"] > 0.9 else f"{_percent(row['share'])} have one; "
+    return f"{whose} is {shown} ({some}others {others or 'have none'})"
+
+
+def _frequency(row: Row) -> str:
+    kind, subject, value = row["kind"], row["subject"], row["value"]
+    share = _percent(row["mean"]) + (f" ± {_percent(row['deviation'])}" if row["deviation"] >= 0.005 else "")
+    if kind == "edge type":
+        text = f"{share} of links are {subject}, as {value}"
+    elif kind == "identity":
+        text = f"{share} of {_links(row)} go to {value}"
+    else:
+        text = f"{subject} is {value} for {share} of {_links(row)}" + (" that have one" if row["gaps"] else "")
+    return f"{text} (others {_percent(row['others_mean'])})"
+
+
+def _presence(row: Row) -> tuple[str, str]:
+    """Word having the element, and lacking it."""
+    kind, holder, subject, value = (row[key] for key in ("kind", "type", "subject", "value"))
+    wordings = {
+        "relation": (f"linked by {subject}", f"not linked by {subject}"),
+        "edge type": (f"is the {value} in {subject}", f"is never the {value} in {subject}"),
+        "identity": (f"linked to {value}", f"not linked to {value}"),
+        "entity": (f"is {value}", f"is not {value}"),
+        "peers": (f"linked to another {holder}", f"linked to no other {holder}"),
+        "community": ("its links stay within the cluster", ""),
+    }
+    if kind in wordings:
+        return wordings[kind]
+    valued = kind in ("token", "flag")
+    if row["level"]:
+        which = f"{holder} whose {subject} is {value if valued else 'filled'}" if valued or row["gaps"] else holder
+        return f"linked to some {which}", f"linked to no {which}"
+    return (
+        (f"{subject} is {value}", f"{subject} is not {value}")
+        if valued
+        else (f"{subject} is filled", f"{subject} is empty")
+    )
+
+
+def _links(row: Row) -> str:
+    return "its links" if row["type"] == "entity" else f"its {row['type']} links"
+
+
+def _percent(share: float) -> str:
+    """Keep 0% and 100% for none and all."""
+    return "<1%" if 1e-9 < share < 0.005 else ">99%" if 0.995 <= share < 1 - 1e-9 else f"{abs(share):.0%}"
+
+
+def _rounded(value: float, precision: float) -> str:
+    """Keep the digits down to the second of `precision`. Four digits get no comma, since they may be a year."""
+    decimals = 1 - math.floor(math.log10(precision)) if precision else 2
+    value = round(value, max(decimals, 0) if abs(value) < 10_000 else decimals)
+    return f"{value:,.0f}" if abs(value) >= 10_000 and decimals <= 0 else f"{value + 0:.10g}"
+
+
+def _date(seconds: float) -> str:
+    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)).date().isoformat()
