@@ -15,19 +15,23 @@ SECTIONS = {
     "epoch": "an epoch's time, the products' share of it, and the effect of a busy core",
     "commands": "start-up, and each command's time and memory on generated graphs of three sizes",
     "accuracy": "test metrics, time and memory with default settings, for every DATA",
+    "latent": "the five similarities and the clustering, beside the original program and scikit-learn",
+    "latent_scale": "`relatum features` on generated tables of three sizes, and on DATA; factored against exact",
+    "latent_defaults": "how well a tree on the features predicts withheld labels, by setting",
 }
 
 parser = argparse.ArgumentParser(
     "python -m benchmarks",
     description=__doc__,
     formatter_class=argparse.RawDescriptionHelpFormatter,
-    epilog="sections:\n" + "\n".join(f"  {name:9} {text}" for name, text in SECTIONS.items()),
+    epilog="sections:\n" + "\n".join(f"  {name:16} {text}" for name, text in SECTIONS.items()),
 )
 parser.add_argument("data", nargs="*", default=["benchmark:FB15k-237"], help="splits; most sections use the first")
 parser.add_argument("--only", nargs="+", choices=SECTIONS, default=["race", "ranking"], help="default: race ranking")
 parser.add_argument("--goal", type=float, default=0.30, help="the race's validation MRR")
 parser.add_argument("--behind", type=float, default=20, help="stop a peer once it is this many times behind")
 parser.add_argument("--prototype", type=Path, help="for `epoch`: a script whose `train` function is timed too")
+parser.add_argument("--tables", type=Path, help="a folder with a folder of tables for each labelled data set")
 arguments = parser.parse_args()
 
 cpu = torch.cpu.get_capabilities().get("cpu_name", platform.machine())

@@ -18,6 +18,11 @@ from relatum.runtime.threads import thread_count
 
 THREADS = thread_count(None)
 RELATUM = [sys.executable, "-m", "relatum"]
+TARGETS = {
+    "uwcse": "person.role", "imdb": "person.role", "mutagenesis230": "molecule.mutagenic",
+    "mutagenesis188": "molecule.mutagenic", "hepatitis_merged": "patient.type", "webkb": "page.category",
+    "terrorist_attack": "attack.type",
+}  # fmt: skip
 
 
 class Split:
@@ -42,12 +47,12 @@ def tensor(graph):
     return torch.tensor(graph.facts, dtype=torch.int64)
 
 
-def seconds(work, repeats=1):
+def seconds(work, repeats=1, clock=time.perf_counter):
     times = []
     for _ in range(repeats):
-        began = time.perf_counter()
+        began = clock()
         work()
-        times.append(time.perf_counter() - began)
+        times.append(clock() - began)
     return median(times)
 
 

@@ -2,6 +2,7 @@ import runpy
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -121,13 +122,12 @@ def test_factored_similarities_find_the_planted_groups_as_exact_ones_do():
 
 @pytest.mark.parametrize("method", ["spectral", "average"])
 def test_items_beyond_the_landmarks_join_their_groups(monkeypatch, method):
-    tables, groups = planted(1200, groups=3, facts_each=60)
-    wishes = {"k": 3, "interpretations": "edge_types", "method": method, "pairs": False, "quiet": True}
-    whole = relatum.features(tables, **wishes).memberships("thing")
-    monkeypatch.setitem(fitting.MOST_FITTED, 1, 400)
-    monkeypatch.setattr(fitting, "MOST_EXACT", 400)
-    found = relatum.features(tables, **wishes)
-    assert found.tables[0]["landmarks"] == 400
-    scores = [adjusted_rand_score(groups, frame["edge_types_k3"]) for frame in (whole, found.memberships("thing"))]
-    assert scores[1] > max(scores[0] - 0.05, 0.75)
-    assert found.catalogue["size"].is_sorted(descending=True)
+    random = np.random.default_rng(0)
+    groups = random.choice(3, 1200, p=[0.32, 0.33, 0.35])
+    things = pl.DataFrame({"id": [f"{n:04}" for n in range(1200)], "x": random.normal(groups, 0.05)})
+    monkeypatch.setitem(fitting.MOST_FITTED, 1, 100)
+    monkeypatch.setattr(fitting, "MOST_EXACT", 100)
+    found = relatum.features({"thing": things}, k=3, method=method, quiet=True)
+    assert found.tables[0]["landmarks"] == 100
+    assert adjusted_rand_score(groups, found.memberships("thing")["everything_k3"]) == 1
+    assert found.catalogue["size"].to_list() == sorted(np.bincount(groups), reverse=True)

@@ -11,6 +11,7 @@ from relatum.latent.elements import Elements
 from relatum.latent.overlaps import sparse_parts
 
 _SLACK = 1e-12
+_SLIGHT = 0.15  # a share of links to one entity that says less than the link itself does
 _MOST, _COMMON = 0.5, 0.3  # an element is weighed if most members have it, or if the others may commonly have it
 
 
@@ -51,7 +52,9 @@ def element_statistics(
     gap = np.abs(mean - their_mean)
     apart = erf(gap / np.maximum(deviation + their_deviation, 1e-9) / np.sqrt(2)) * (gap > 1e-7) * share
     apart = np.where(numeric, apart * their_share + (share - their_share).clip(0), apart)
-    binary = (about["level"] == 0).to_numpy() & ~numeric
+    binary = ((about["level"] == 0).to_numpy() & ~numeric) | (
+        (about["kind"] == "identity").to_numpy() & (mean < _SLIGHT)
+    )
     present = np.where((share >= _MOST) | (share < their_share), np.abs(share - their_share), 0)
     return about.drop("origin").with_columns(
         clustering=np.repeat(np.arange(len(found)), list(map(len, found))),

@@ -9,7 +9,6 @@ Row = dict[str, Any]  # of `element_statistics`
 
 _DAY = 86_400
 _POSITIONS = {1: "the first", 2: "the second"}
-_SLIGHT = 0.15  # a share of links to one entity that says less than the link itself does
 
 
 def sentence(rows: Iterable[Row]) -> str:
@@ -25,8 +24,7 @@ def sentence(rows: Iterable[Row]) -> str:
 def clause(row: Row) -> str:
     """State an amount where the members agree on one or differ by it, and otherwise how many have the element."""
     away = f"{row['level']} hops away, " if row["level"] > 1 else ""
-    agreed = row["confident"] and (row["kind"] != "identity" or row["mean"] >= _SLIGHT)
-    if row["by_amount"] and (agreed or row["by_amount"] > row["by_presence"] + 0.1):
+    if row["by_amount"] and (row["confident"] or row["by_amount"] > row["by_presence"] + 0.1):
         return away + (_number(row) if row["kind"] in ("number", "date") else _frequency(row))
     lacking = row["share"] < row["others_share"]
     ours, theirs = (1 - row[share] if lacking else row[share] for share in ("share", "others_share"))
