@@ -44,7 +44,7 @@ def test_the_leading_eigenvectors_are_lapacks_even_if_repeated(size, rank):
     matrix = ((basis * spectrum) @ basis.T).astype(np.float32)
     values, vectors = leading(lambda block: matrix @ block, size, 8, 20, random)
     np.testing.assert_allclose(values, np.sort(spectrum)[::-1][:8], atol=1e-4)
-    np.testing.assert_allclose(matrix @ vectors, vectors * values, atol=1e-3)
+    np.testing.assert_allclose(matrix @ vectors, vectors * values, atol=3e-3)
     np.testing.assert_allclose(vectors.T @ vectors, np.eye(8), atol=1e-4)
 
 

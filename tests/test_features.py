@@ -136,6 +136,41 @@ def test_new_entities_join_their_like_and_old_ones_stay(found, tmp_path):
         found.assign(frames | {"country": frames["country"].drop("area_km2")})
 
 
+@pytest.mark.parametrize("method", ["spectral", "average"])
+def test_copies_stay_with_their_originals_however_fine_the_clusters(method):
+    random = np.random.default_rng(0)
+    things = pl.DataFrame(
+        {"id": [f"t{n:03}" for n in range(200)], "x": random.normal(size=200), "y": random.integers(2, size=200)}
+    )
+    things = things.with_columns(
+        pl.when(pl.int_range(200) >= 30).then(
+            "x",
+        ),
+        noise=pl.Series([0.1 + 0.2, 0.3] * 100),
+    )
+    found = relatum.features(
+        {"thing": things.with_columns(pl.when(pl.col("x").is_not_null()).then("y"))}, method=method, quiet=True
+    )
+    clusters = found.memberships("thing").drop("id")
+    assert clusters[:30].n_unique() == 1
+    if method == "spectral":
+        copies = found.assign({"thing": things[30:].with_columns(id="copy " + pl.col("id"))}).memberships("thing")
+        assert (copies.drop("id").to_numpy() == clusters[30:].to_numpy()).mean(axis=0).min() > 0.95
+
+
+@pytest.mark.parametrize(
+    ("low", "high", "meaning"),
+    [
+        (0.99, 1.99, "x is 1.99 (others 0.99)"),
+        (1e-9, 9e-9, "x is 9e-09 (others 1e-09)"),
+        (1e6 + 1, 1e6 + 2, "x is 1000002 (others 1,000,001)"),
+    ],
+)
+def test_numbers_are_told_to_the_digits_that_matter(low, high, meaning):
+    found = relatum.features({"t": pl.DataFrame({"id": range(20), "x": [high] * 11 + [low] * 9})}, quiet=True)
+    assert found.catalogue["meaning"][0] == meaning
+
+
 def test_under_the_reference_preset_a_new_entity_joins_the_most_similar_cluster():
     things = pl.DataFrame({"id": list("abcdefg"), "weight": [0.0, 0.5, 1.5, 9.0, 9.5, 10.5, 20.5]})
     found = relatum.features({"thing": things}, preset="reference", k=2, quiet=True)
@@ -174,6 +209,7 @@ def test_the_command_keeps_its_contract_and_replaces_only_its_own_files(cli, tmp
     assert (tmp_path / "again/country.csv").read_text() == (out / "country.csv").read_text()
 
     (out / "notes.csv").write_text("id\nmine\n")
+    (out / "schema.toml").write_text((out / "schema.toml").read_text() + '[notes]\nkey = "id"\n')
     assert "Shown: " in cli("features", data, "-o", out, "-k", 2, "--type", "Country", "--no-pairs").out
     assert {path.name for path in out.glob("*.csv")} == {"country.csv", "notes.csv"}
     (out / "language.csv").write_text("mine")

@@ -78,6 +78,8 @@ SAVED_AS = {
     "utf-16": lambda t: t.encode("utf-16"),
     "gzip": lambda t: gzip.compress(t.encode()),
     "title": lambda t: "Exported on Monday\n\n" + t,
+    "wide title": lambda t: "Exported,2024-01-05\n\n" + t,
+    "footer": lambda t: t + "(4 rows)\n",
     "padded title": lambda t: "Shop data" + "," * t.partition("\n")[0].count(",") + "\n" + t,
     "empty rows": lambda t: t.replace("\n", "\n\n,\n"),
     "capitals": lambda t: t.partition("\n")[0].upper() + "\n" + t.partition("\n")[2],
@@ -240,8 +242,10 @@ def test_dropped_columns_and_tables_are_gone(folder):
         ("head,relation,tail\na,r,b\na,r,c\n", None, "For triples, name one file"),
         ("id,x\n1,a\n", {"t": {"columns": {"x": "number"}}}, "t.csv:2: 'a' in 'x' is no number"),
         ("id,x\n1,a\n", {"t": {"columns": {"x": "text"}}}, "must be one of category"),
-        ("id,x\n1,a\n", {"t": {"key": "y"}}, "the column 'y', and the data does not"),
-        ("id,x\n1,a\n", {"u": {}}, "the table 'u', and the data does not"),
+        ("id,x\n1,a\n", {"t": {"key": "y"}}, "lacks the column 'y' of 't'"),
+        ("id,x\n1,a\n", {"t": {"columns": {"y": "ignore"}}}, "lacks the column 'y'"),
+        ("1,Ann,30\n2,Bob,41\n", None, "no header"),
+        ("id,x\n1,a\n", {"u": {}}, "lacks the table 'u'"),
         ("id,x\n1,a\n", {"t": {"keys": "id"}}, "unknown setting 'keys'"),
         ("id,x\n1,a\n", {"t": {"links": {"id": "t"}, "key": "id"}}, "has no key"),
     ],
@@ -255,3 +259,52 @@ def test_missing_facts_can_be_learned_from_tables():
     model = relatum.train("example:countries", dim=32, epochs=30, quiet=True)
     answers = model.predict(head="Chile", relation="borders", include_known=True, top=4)
     assert {"Peru", "Argentina", "Bolivia"} <= set(answers["tail"])
+
+
+@pytest.mark.parametrize(
+    ("texts", "table", "key", "links"),
+    [
+        (
+            {"students": "id\n1\n2\n3\n", "scores": "student_id,score\n1,0.9\n2,0.8\n3,0.7\n"},
+            "scores",
+            "student_id",
+            ["students"],
+        ),
+        ({"orders": "order_id,order_number\n1,1\n2,2\n3,1\n"}, "orders", "order_id", []),
+        ({"e": "id,qty\n1,1\n2,unknown\n3,2\n4,3\n"}, "e", "id", []),
+        ({"customers": "id,a\n1,2\n2,3\n", "train": "customer_id,y,x\n1,0,3\n1,1,4\n"}, "train", [], ["customers"]),
+        (
+            {"customer": "c_custkey,c_x\n4,1\n7,2\n", "orders": "o_orderkey,o_custkey\n1,7\n2,7\n"},
+            "orders",
+            "o_orderkey",
+            ["customer"],
+        ),
+        ({"auth_user": "id\n1\n2\n", "blog_post": "id,user_id\n1,2\n2,2\n"}, "blog_post", "id", ["auth_user"]),
+        ({"shop": ",age\n101,30\n205,41\n", "sale": "id,shop_id\n1,101\n2,205\n"}, "shop", "id", []),
+        ({"people": "id,age\n1,5\n2,6\n3,9\n", "labels": "id,y\n1,0\n2,1\n3,0\n"}, "labels", "id", ["people"]),
+        ({"people": "id\naa\nbb\n", "paper": "id,author,judge\np1,aa,bb\np2,aa,bb\n"}, "paper", "id", ["people"] * 2),
+    ],
+)
+def test_common_ways_of_naming(folder, texts, table, key, links):
+    found = schema_of(folder(**texts))[table]
+    assert (found["key"], list(found["links"].values())) == (key, links)
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "expected"),
+    [
+        ("sales", ["1.200", "12.500", "950"], [1200, 12500, 950]),
+        ("sales", ["R$ 1 234,5", "(7)", "#DIV/0!", "3-"], [1234.5, -7, -3]),
+        ("born", ["14/03/55", "Sat, 14 Mar 2020 00:00:00 GMT", "14MAR2020"], [-467164800, 1584144000, 1584144000]),
+        ("date", ["20200314", "20200315"], [1584144000, 1584230400]),
+        ("timestamp", ["1584144000", "964982703"], [1584144000, 964982703]),
+    ],
+)
+def test_values_in_other_spellings(folder, heading, cells, expected):
+    text = f"id;{heading}\n" + "".join(f"{number};{cell}\n" for number, cell in enumerate(cells))
+    assert relatum.read(folder(t=text)).attributes[0].values.tolist() == expected
+
+
+def test_a_type_without_a_table_has_each_number_once(folder):
+    path = folder(clicks="user_id,item_id\n7,a\n8,b\nNULL,a\n", buys="user_id,item_id\n7.0,a\nNA,b\n8.0,a\n")
+    assert relatum.inspect(path)["types"] == {"item": 2, "user": 2}

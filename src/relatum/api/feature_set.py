@@ -88,7 +88,9 @@ class Features:
 
     def memberships(self, *types: str) -> pl.DataFrame:
         """Give the ids of a type's entities, or of two types' pairs, and a column for each clustering."""
-        wanted = tuple(spelled(name, self._model.database.types.ids) for name in types)
+        wanted = tuple(
+            spelled(name, self._model.database.types.ids) for name in types or self._model.database.types.ids
+        )
         for table in self._tables:
             if table.group.types == wanted:
                 return self._frame(table)
@@ -104,7 +106,7 @@ class Features:
         Only the memberships of the result differ: its catalogue and diagnostics describe the clusters as fitted.
         """
         schema = None if isinstance(data, Database) else self._model.database.schema or None
-        database = read_database(data, ReadOptions(columns, header, delimiter, encoding, schema))
+        database = read_database(data, ReadOptions(columns, header, delimiter, encoding, schema, tables=bool(schema)))
         applied = copy(self)
         applied._database, applied._threads = database, thread_count(threads)
         applied._tables = self._model.assign(database, applied._threads)
@@ -130,7 +132,7 @@ class Features:
         write_folder(as_path(folder), frames, schema, about, self.save, self._database, suffix=suffix, force=force)
 
     def save(self, path: PathLike) -> None:
-        """Write the model file. It holds the data too, since new entities are compared with it."""
+        """Write the model file. It holds the clusters as fitted, and the data that new entities are compared with."""
         tree = {"database": plain_database(self._model.database), "latent": self._model.to_plain()}
         arrays = flattened(tree | {"classes": self._classes}, JOB)
         archive.write(as_path(path), "model", archive.Archive({"job": JOB}, arrays))

@@ -65,7 +65,14 @@ def features(
         quiet: Show no progress.
     """
     if embedding is not None:
-        if interpretations or aggregates or method or pairs or preset != "default" or k in ("saturation", "silhouette"):
+        if (
+            interpretations
+            or aggregates
+            or method
+            or pairs
+            or preset != "default"
+            or str(k) in ("saturation", "silhouette")
+        ):
             raise InputError(
                 "--from clusters the entities' vectors by k-means, so --preset, --interpretation, --aggregate, "
                 "--method, --pairs and a criterion for --k cannot act. Leave them out."
@@ -81,7 +88,7 @@ def features(
         check_folder(as_path(output), database, force=force)
     labels = None if target is None else database.attribute(target, "--target")
     database = database if labels is None else database.withholding({(labels.table, labels.column)})
-    wanted = {type_named(database, name) for name in ([types] if isinstance(types, str) else types)}
+    wanted = {type_named(database, name) for name in ([types] if isinstance(types, str) else types or ())}
     groups = [g for g in groups_of(database, pairs=settings.pairs) if not wanted or not wanted.isdisjoint(g.types)]
     vectors = None if embedding is None else _vectors(embedding, database)
     model = LatentModel.fit(database, groups, settings, threads, quiet=quiet, vectors=vectors)
@@ -108,7 +115,7 @@ def similarities(data: Data, *types: str, hops: int = 1, aggregates: str | Seque
     group = group_named(database, types)
     if len(group.items) > MOST_FORCED_EXACT:
         raise InputError(f"Whole matrices take at most {MOST_FORCED_EXACT:,} items; these are {len(group.items):,}.")
-    matrices, scales = core_similarities(Items(Hypergraph(database), group.items, hops, settings.aggregates))
+    matrices, scales = core_similarities(Items(Hypergraph(database), group.items, settings.hops, settings.aggregates))
     ids = {
         name: database.entities.ids.gather(column)
         for name, column in zip(("id", "second_id"), group.items.T, strict=False)
@@ -138,7 +145,12 @@ def group_named(database: Database, types: Sequence[str]) -> Group:
 
 
 def _vectors(embedding: "FactModel | PathLike", database: Database) -> np.ndarray:
-    table = (embedding if hasattr(embedding, "vectors") else load_facts(embedding)).vectors()
+    model = embedding if hasattr(embedding, "vectors") else load_facts(embedding)
+    if learned := set(model.vectors("relations")["id"]) & set(database.withheld):
+        raise InputError(
+            f"The model learned from {listed(sorted(learned))}, so --drop here would hide nothing. Train without it."
+        )
+    table = model.vectors()
     codes, vectors = database.distinct_names().codes(table["id"]), table.drop("id", "name").to_numpy()
     if not (codes >= 0).any():
         raise InputError("The model knows none of this data's entities. Give the data that it was trained on.")

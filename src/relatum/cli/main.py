@@ -26,7 +26,7 @@ def main() -> None:
     except OSError as error:
         _fail(str(error), 1)
     except MemoryError:
-        _fail("Out of memory. Lower --dim, --batch or --negatives, or use a part of the data.", 1)
+        _fail("Out of memory. Lower settings such as --dim, --batch, --hops or --k-max, or use a part of the data.", 1)
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
             _fail("Interrupted.", 1)

@@ -65,9 +65,12 @@ def find_column(text: str, columns: Mapping[str, Iterable[str]], option: str) ->
     for dot in re.finditer(r"\.", text):
         if (table := spelled(text[: dot.start()], columns)) and (column := spelled(text[dot.end() :], columns[table])):
             return table, column
-    if table := spelled(text, columns):
-        return table, None
     found = [(table, column) for table in columns if (column := spelled(text, columns[table]))]
+    if (table := spelled(text, columns)) and all(owner == table for owner, _ in found):
+        return found[0] if found and option != "--drop" else (table, None)
+    if table:
+        hint = f"{listed(f'{owner}.{column}' for owner, column in found)}, or the table of that name"
+        raise InputError(f"{option} {quoted(text)} could be {hint}. Give TABLE.COLUMN.")
     if len(found) == 1:
         return found[0]
     if found:

@@ -47,6 +47,7 @@ class DelimitedFile:
     ) -> None:
         """`width` is the number of columns that such a file usually has, and `spaces` whether they may separate."""
         self.path, self._text, self._spaces = path, read_text(path, encoding), spaces
+        self.short_rows: list[Row] = []  # that `frame` has filled up
         self.dialect = self._sniff(width, delimiter)
         self.sample = self._sample(self.dialect)
 
@@ -95,6 +96,8 @@ class DelimitedFile:
         for row in self.rows(first_line):
             if len(row.cells) > width and row.width > width:
                 raise self.misshapen(row, width)
+            if len(row.cells) < width:
+                self.short_rows.append(row)
             yield row.cells if len(row.cells) == width else (row.cells + [""] * width)[:width]
 
     def _regular_body(self, first_line: int, width: int) -> bytes | None:

@@ -1,5 +1,6 @@
 """Writing latent features as a folder, which reads back as tables."""
 
+import json
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack
 from dataclasses import replace
@@ -12,14 +13,14 @@ from relatum.data.schema import Schema
 from relatum.formats.results import WRITERS
 from relatum.formats.spreadsheet import guarded
 from relatum.formats.tables.reading import table_files
-from relatum.formats.tables.schema_file import SCHEMA_FILE, read_schema, schema_text
+from relatum.formats.tables.schema_file import SCHEMA_FILE, schema_text
 from relatum.runtime.errors import InputError
 from relatum.runtime.files import check_output, has_content, replacing
 from relatum.runtime.progress import log
 
 MODEL_FILE, ABOUT = "features.relatum", "about"
 FORMATS = ("csv", "parquet")
-_PREFACE = "# The tables that `relatum features` wrote here.\n"
+_PREFACE = "# `relatum features` wrote these tables, and its next run here replaces them: "
 
 
 def check_folder(folder: Path, database: Database, *, force: bool) -> None:
@@ -58,7 +59,10 @@ def write_folder(
         save(written.enter_context(replacing(folder / MODEL_FILE)))
         for path, frame in frames.items():
             WRITERS[path.suffix](frame, written.enter_context(replacing(path)))
-        written.enter_context(replacing(folder / SCHEMA_FILE)).write_text(schema_text(schema, _PREFACE), "utf-8")
+        written.enter_context(replacing(folder / SCHEMA_FILE)).write_text(
+            schema_text(schema, _PREFACE + json.dumps([path.name for path in frames if path.parent == folder]) + "\n"),
+            "utf-8",
+        )
     for path in earlier - frames.keys():
         path.unlink(missing_ok=True)
 
@@ -74,8 +78,8 @@ def _is_ours(folder: Path) -> bool:
 def _earlier_files(folder: Path, about: list[str]) -> set[Path]:
     if not _is_ours(folder):
         return set()
-    named = read_schema(folder / SCHEMA_FILE)
-    tables = {path for name, path in table_files(folder).items() if name in named}
+    line = (folder / SCHEMA_FILE).read_text("utf-8").partition("\n")[0]
+    tables = {path for path in table_files(folder).values() if json.dumps(path.name) in line}
     return tables | {folder / ABOUT / f"{name}.{suffix}" for name in about for suffix in FORMATS}
 
 

@@ -9,8 +9,10 @@ from typing import Any
 from relatum.data.database import PARTS, Database
 from relatum.data.graph import Graph
 from relatum.data.names import Names
+from relatum.formats.columns import heading_like
 from relatum.formats.delimited import DelimitedFile
 from relatum.formats.graphs import PART_FILES, find_file, read_graph
+from relatum.formats.labels import NAMES_FILE
 from relatum.formats.tables.reading import read_tables, table_files
 from relatum.formats.tables.schema_file import SCHEMA_FILE
 from relatum.formats.tables.sqlite import is_sqlite
@@ -27,7 +29,7 @@ _EXAMPLES = {"world": EXAMPLES / "world/facts.tsv", "countries": EXAMPLES / "cou
 def read_database(source: Any, options: ReadOptions, familiar: Names | None = None) -> Database:
     """`familiar` holds relations known from elsewhere: a first row of triples that has one of them is no header."""
     if isinstance(source, Database | Graph):
-        if replace(options, drop=()) != ReadOptions():
+        if replace(options, drop=(), tables=False) != ReadOptions():
             raise InputError("This data is already read, so the options for reading cannot act on it.")
         database = source if isinstance(source, Database) else Database.from_graphs({"": source})
     else:
@@ -37,7 +39,9 @@ def read_database(source: Any, options: ReadOptions, familiar: Names | None = No
         elif isinstance(found, Mapping) and all(str(key).casefold() in PARTS for key in found):
             by_part = {key.casefold(): item for key, item in found.items()}
             found = {part: by_part[part] for part in PARTS if part in by_part}
-        if _holds_tables(found):
+        if options.tables and not isinstance(found, Path | Mapping):
+            found = {"table": found}
+        if options.tables or _holds_tables(found):
             return read_tables(found, options)
         database = read_graph(found, options, familiar)
     return database.without(options.drop) if options.drop else database
@@ -76,7 +80,12 @@ def _split_in(folder: Path, options: ReadOptions) -> dict[str, Path]:
                 ".parquet). Name the file to read."
             )
         return {}
-    if options.schema is not None or (folder / SCHEMA_FILE).is_file() or _is_table_named_so(folder, files, options):
+    if (
+        options.tables
+        or options.schema is not None
+        or (folder / SCHEMA_FILE).is_file()
+        or _is_table_named_so(folder, files, options)
+    ):
         return {}
     for part in PARTS:
         if part not in files and (near := [file.name for file in folder.iterdir() if part in file.name.lower()]):
@@ -85,10 +94,13 @@ def _split_in(folder: Path, options: ReadOptions) -> dict[str, Path]:
 
 
 def _is_table_named_so(folder: Path, files: dict[str, Path], options: ReadOptions) -> bool:
-    """Tell a table of tests, or of trains, from a part of a split: it lies among others, and starts with its id."""
-    if len(files) > 1 or options.columns is not None or len(table_files(folder)) < 2:
+    """Tell a table called train or test from a part of a split: it lies among tables, and has ids in its header."""
+    others = [
+        path
+        for path in table_files(folder).values()
+        if path not in files.values() and not NAMES_FILE.fullmatch(path.name)
+    ]
+    if not others or options.columns is not None or options.header is not None:
         return False
-    ((part, path),) = files.items()
-    top = DelimitedFile(path, 3, options.delimiter, options.encoding).sample
-    first = top[0].cells[0].strip().casefold() if top else ""
-    return first == "id" or (first.startswith(part) and is_id(first))
+    top = DelimitedFile(next(iter(files.values())), 3, options.delimiter, options.encoding).sample
+    return bool(top) and not heading_like(top[0].cells) and (len(top[0].cells) != 3 or any(map(is_id, top[0].cells)))

@@ -27,6 +27,7 @@ class ReadOptions:
     encoding: str | None = None
     schema: Any = None  # of tables: a TOML file, or what one holds
     drop: Sequence[str] = ()
+    tables: bool = False  # the data is known to be tables, even if it is one file or frame
 
 
 def read_file(path: Path, options: ReadOptions) -> tuple[pl.DataFrame, Source]:

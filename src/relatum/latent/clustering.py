@@ -81,7 +81,7 @@ def cluster(name: str, similarity: Similarity, settings: Settings) -> Family:
             found = around_centres(spectrum.coordinates(spectrum.vectors[firsts], k), copies, k, settings)
             clusterings.append(replace(found, labels=found.labels[twins]))
     elif counts:
-        clusterings = _hierarchical(similarity.matrix(), counts, settings.method)
+        clusterings = _hierarchical(similarity.matrix(), twins, counts, settings.method)
     clusterings = [clustering.renumbered()[0] for clustering in clusterings]
     clusterings = [clustering for clustering in clusterings if clustering.count > 1]
     if clusterings and settings.k in ("saturation", "silhouette"):
@@ -96,14 +96,15 @@ def around_centres(points: np.ndarray, copies: np.ndarray, k: int, settings: Set
     return Clustering(k, nearest(points, centres)[0].astype(np.uint8), centres)
 
 
-def _hierarchical(similarities: np.ndarray, counts: list[int], linkage: str) -> list[Clustering]:
+def _hierarchical(similarities: np.ndarray, twins: np.ndarray, counts: list[int], linkage: str) -> list[Clustering]:
     from scipy.cluster import hierarchy
     from scipy.spatial.distance import squareform
 
     pairs = squareform(similarities, checks=False)
     if np.ptp(pairs) < 1e-6:
         return []
-    merges = hierarchy.linkage(1 - pairs / pairs.max(), linkage)
+    alike = squareform(twins[:, None] == twins, checks=False)  # these merge first, so that no cut parts them
+    merges = hierarchy.linkage(np.where(alike, 0, 1 + 1e-6 - pairs / pairs.max()), linkage)
     merges[:, 2] = np.arange(len(merges))  # so that a cut among equal heights still gives k clusters
     return [Clustering(k, (hierarchy.fcluster(merges, k, "maxclust") - 1).astype(np.uint8)) for k in counts]
 

@@ -11,13 +11,14 @@ from relatum.latent.elements import Elements
 from relatum.latent.overlaps import sparse_parts
 
 _SLACK = 1e-12
+_LEAST_GAP = 0.1  # between two frequencies, below which even a sure difference counts for less
 _SLIGHT = 0.15  # a share of links to one entity that says less than the link itself does
 _MOST, _COMMON = 0.5, 0.3  # an element is weighed if most members have it, or if the others may commonly have it
 
 
 def is_confident(mean: np.ndarray, deviation: np.ndarray, share: np.ndarray, theta: float) -> np.ndarray:
     """A frequency is 0 for a member that lacks the element. A number is absent there, and must seldom be."""
-    agreed = deviation**2 <= (theta * mean) ** 2 + _SLACK
+    agreed = deviation**2 <= (theta**2 + _SLACK) * mean**2
     return np.asarray(agreed & (share > 0) & (share >= 1 / (1 + theta**2) - _SLACK))
 
 
@@ -45,22 +46,27 @@ def element_statistics(
     codes, sizes = order[rows[:, 1].astype(int)], rows[:, 2]
     about: pl.DataFrame = elements.about[codes]
     numeric, origin = about["kind"].is_in(["number", "date"]).to_numpy(), about["origin"].to_numpy()
+    unit = about["unit"].to_numpy()
     share, mean, deviation = _moments(rows[:, 3:], sizes, numeric)
     their_share, their_mean, their_deviation = _moments(totals[codes] - rows[:, 3:], len(places) - sizes, numeric)
     # A date has no natural zero, so its spread is set against the time since the earliest.
-    confident = is_confident(mean + origin * (about["kind"] != "date").to_numpy(), deviation, share, theta)
+    confident = is_confident(mean + origin / unit * (about["kind"] != "date").to_numpy(), deviation, share, theta)
     gap = np.abs(mean - their_mean)
-    apart = erf(gap / np.maximum(deviation + their_deviation, 1e-9) / np.sqrt(2)) * (gap > 1e-7) * share
+    apart = (
+        erf(gap / np.maximum(deviation + their_deviation, 1e-9) / np.sqrt(2))
+        * np.minimum(1, gap / np.where(numeric, 1e-7, _LEAST_GAP)) ** 2
+        * share
+    )
     apart = np.where(numeric, apart * their_share + (share - their_share).clip(0), apart)
     binary = ((about["level"] == 0).to_numpy() & ~numeric) | (
         (about["kind"] == "identity").to_numpy() & (mean < _SLIGHT)
     )
     present = np.where((share >= _MOST) | (share < their_share), np.abs(share - their_share), 0)
-    return about.drop("origin").with_columns(
-        clustering=np.repeat(np.arange(len(found)), list(map(len, found))),
-        cluster=rows[:, 0].astype(int), share=share, mean=mean + origin, deviation=deviation,
-        others_share=their_share, others_mean=np.where(numeric & (their_share == 0), np.nan, their_mean + origin),
-        confident=confident, by_presence=present, by_amount=np.where(binary | (share < _MOST), 0, apart.clip(max=1)),
+    return about.drop("origin", "unit").with_columns(
+        clustering=np.repeat(np.arange(len(found)), list(map(len, found))), cluster=rows[:, 0].astype(int),
+        share=share, mean=mean * unit + origin, deviation=deviation * unit, others_share=their_share,
+        others_mean=np.where(numeric & (their_share == 0), np.nan, their_mean * unit + origin), confident=confident,
+        by_presence=present, by_amount=np.where(binary | (share < _MOST), 0, apart.clip(max=1)),
     )  # fmt: skip
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 _SPARE = 8  # vectors beyond those wanted, which speed the last of them up
-_DEPTH, _TOLERANCE = 4, 1e-3
+_DEPTH, _TOLERANCE, _NOISE = 4, 3e-3, 3e-7
 
 
 def leading(
@@ -32,14 +32,14 @@ def leading(
         values, rotation = values[::-1][:width], rotation[:, ::-1][:, :width].astype(np.float32)
         vectors, products = spanning @ rotation, spanned @ rotation
         residuals = np.linalg.norm(products[:, :count] - vectors[:, :count] * values[:count].astype(np.float32), axis=0)
-        if residuals.max() <= _TOLERANCE * np.abs(values).max():
+        if (residuals <= np.maximum(_TOLERANCE * np.abs(values[:count]), _NOISE)).all():
             break
     return values[:count], vectors[:, :count]
 
 
 def _orthonormal(block: np.ndarray, basis: list[np.ndarray]) -> np.ndarray:
     """Span what `block` adds to the basis, without the directions that are only rounding error."""
-    floor = 1e-10 * float(np.einsum("ij,ij->", block, block)) / block.shape[1]
+    floor = 1e-12 * float(np.einsum("ij,ij->", block, block)) / block.shape[1]
     for _ in range(2):
         for known in basis:
             block = block - known @ (known.T @ block)

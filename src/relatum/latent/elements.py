@@ -5,18 +5,18 @@ from dataclasses import dataclass
 
 import numpy as np
 import polars as pl
-from scipy.sparse import csr_array, eye_array, hstack
+from scipy.sparse import csr_array, diags_array, eye_array, hstack
 
 from relatum.data.database import Database
 from relatum.latent.groups import Group, projections
-from relatum.latent.hypergraph import Hypergraph, column_of
+from relatum.latent.hypergraph import EdgeType, Hypergraph, column_of
 from relatum.latent.neighbourhoods import Level, own_numbers, shares
 from relatum.latent.profiles import EDGES, IDENTITIES, NEIGHBOURS, ROOT, Trees
 
 ANY_COMPONENT = -1
 _SCHEMA = {
     "level": pl.Int8, "component": pl.Int8, "kind": pl.String, "type": pl.String, "subject": pl.String,
-    "value": pl.String, "gaps": pl.Boolean, "origin": pl.Float64,
+    "value": pl.String, "gaps": pl.Boolean, "origin": pl.Float64, "unit": pl.Float64,
 }  # fmt: skip
 
 
@@ -25,7 +25,7 @@ class Elements:
     """`values` has a row for each entity and a column for each row of `about`. A stored 0 is a number's value.
 
     An element's `kind` is token, flag, filled, number, date, identity, edge type, entity or relation. Its `subject` is
-    the column, relation or id, and `type` that of the vertices which have it. Numbers are stored less `origin`.
+    the column, relation or id, and `type` that of the vertices which have it. A number is `origin + unit * stored`.
     """
 
     values: csr_array
@@ -79,7 +79,17 @@ def _level_blocks(level: Level, hop: int, tokens: pl.DataFrame, columns: np.ndar
     shown = dict(zip(graph.database.relation_names.ids, graph.database.relation_names.display(), strict=True))
     edges = [("edge type", shown[edge.relation], edge.role) for edge in graph.edge_names.codes]
     about = pl.DataFrame(edges, dict.fromkeys(("kind", "subject", "value"), pl.String), orient="row")
-    yield _block(shares(level.edge_types, np.zeros(len(edges), int)), about, hop, EDGES)
+    # A link to a fact's own row is no further link to the reader.
+    weights = diags_array(
+        np.array([_share_without_rows(graph.database, edge) for edge in graph.edge_names.codes], float)
+    )
+    yield _block(shares(level.edge_types @ weights, np.zeros(len(edges), int)), about, hop, EDGES)
+
+
+def _share_without_rows(database: Database, edge: EdgeType) -> float:
+    relation = database.relations[database.relation_names.ids.index_of(edge.relation) or 0]
+    arity = len(relation.roles)
+    return 1.0 if not relation.attributes else 0.0 if edge.position == arity else max(arity - 1, 1) / arity
 
 
 def _named(database: Database, kind: str) -> pl.DataFrame:
@@ -112,14 +122,18 @@ def _filled(own: csr_array, tokens: pl.DataFrame, columns: np.ndarray) -> Elemen
 def _numbers(graph: Hypergraph, number: int, values: np.ndarray, hop: int, component: int) -> Elements:
     column, held = list(graph.number_names.codes)[number], ~np.isnan(values)
     origin = np.fmin.reduce(values) if held.any() else 0.0
-    stored = csr_array((values[held] - origin, np.zeros(held.sum(), int), np.r_[0, held.cumsum()]), (len(values), 1))
+    unit = float(np.median(values[held] - origin)) if held.any() else 0.0
+    unit = unit or float(np.fmax.reduce(values - origin, initial=0)) or 1.0
+    stored = csr_array(
+        ((values[held] - origin) / unit, np.zeros(held.sum(), int), np.r_[0, held.cumsum()]), (len(values), 1)
+    )
     holder = graph.number_names.types[number]
     about = {"kind": column.kind, "type": list(graph.types.codes)[holder], "subject": column.name, "origin": origin}
-    return _block(stored, pl.DataFrame(about | {"gaps": column in graph.gapped}), hop, component)
+    return _block(stored, pl.DataFrame(about | {"unit": unit, "gaps": column in graph.gapped}), hop, component)
 
 
 def _block(values: csr_array, about: pl.DataFrame, hop: int, component: int) -> Elements:
-    defaults = dict.fromkeys(_SCHEMA) | {"level": hop, "component": component, "origin": 0}
+    defaults = dict.fromkeys(_SCHEMA) | {"level": hop, "component": component, "origin": 0, "unit": 1}
     columns = (
         (about[name] if name in about else pl.repeat(defaults[name], len(about), eager=True)).cast(kind).alias(name)
         for name, kind in _SCHEMA.items()

@@ -54,15 +54,13 @@ class Hypergraph:
     """
 
     def __init__(self, database: Database, like: "Hypergraph | None" = None) -> None:
-        self.database = database
+        self.database, self._like = database, like
         self.types: Vocabulary[str] = Vocabulary(like.types if like else None)
         self.token_names: Vocabulary[Token] = Vocabulary(like.token_names if like else None)
         self.number_names: Vocabulary[Column] = Vocabulary(like.number_names if like else None)
-        self.edge_names: Vocabulary[EdgeType] = Vocabulary(like.edge_names if like else None)
-        first_rows = self._number_vertices(like)
+        self._first_rows = self._number_vertices(like)
         self.size = len(self.vertex_types)
-        self.links, self.edge_types = self._links(first_rows)  # counts, by vertex and by vertex or edge type
-        self.attributes = list(self._attributes(first_rows))
+        self.attributes = list(self._attributes())
         self.tokens = self._tokens()
         self.numbers = self._numbers()  # every stored entry is a value, even 0
         self.ranges: np.ndarray = self._ranges(like)
@@ -95,16 +93,31 @@ class Hypergraph:
             column_of(a) for a, held in self.attributes if len(held) and len(held) < sizes[self.vertex_types[held[0]]]
         }
 
-    def rows_of(self, relation: int) -> np.ndarray:
-        """Give a relation's facts as vertices, with -1 for an empty place."""
-        return np.append(self.vertices, np.int32(-1)).take(self.database.relations[relation].rows)
+    def ends_of(self, code: int) -> list[np.ndarray]:
+        """Give the vertices at each position of a relation, with -1 for an empty place, and last any of its rows."""
+        relation = self.database.relations[code]
+        rows = [self._first_rows[code] + np.arange(len(relation.rows), dtype=np.int32)] if relation.attributes else []
+        return [*np.append(self.vertices, np.int32(-1)).take(relation.rows.T), *rows]
 
-    def _links(self, first_rows: list[int]) -> tuple[csr_array, csr_array]:
-        links = [np.empty((3, 0), np.int32)]
+    @property
+    def links(self) -> csr_array:
+        """Count the links from each vertex to each other."""
+        return self._linked[0]
+
+    @property
+    def edge_types(self) -> csr_array:
+        return self._linked[1]
+
+    @property
+    def edge_names(self) -> Vocabulary[EdgeType]:
+        return self._linked[2]
+
+    @cached_property
+    def _linked(self) -> tuple[csr_array, csr_array, Vocabulary[EdgeType]]:
+        links, names = [np.empty((3, 0), np.int32)], Vocabulary(self._like.edge_names if self._like else None)
         for code, (name, relation) in enumerate(self.database.named_relations()):
-            ends, roles = list(self.rows_of(code).T), list(relation.roles)
-            if relation.attributes:
-                ends, roles = [*ends, first_rows[code] + np.arange(len(ends[0]), dtype=np.int32)], [*roles, "row"]
+            ends = self.ends_of(code)
+            roles = [*relation.roles, "row"][: len(ends)]
             for position, role in enumerate(roles if len(roles) > 1 else ()):
                 source = ends[position]
                 first = np.all([source >= 0, *(source != earlier for earlier in ends[:position])], axis=0)
@@ -112,16 +125,16 @@ class Hypergraph:
                     (source.astype(np.int64) * self.size + end)[first & (end >= 0) & (end != source)] for end in ends
                 ]
                 sources, targets = np.divmod(_distinct(np.concatenate(keys)), self.size)
-                kind = self.edge_names.code(EdgeType(name, position, role))
+                kind = names.code(EdgeType(name, position, role))
                 links.append(np.stack([sources, targets, np.full_like(sources, kind)], dtype=np.int32))
         sources, targets, kinds = np.concatenate(links, axis=1)
-        return self._counts(sources, targets, self.size), self._counts(sources, kinds, len(self.edge_names))
+        return self._counts(sources, targets, self.size), self._counts(sources, kinds, len(names)), names
 
-    def _attributes(self, first_rows: list[int]) -> Iterator[tuple[Attribute, np.ndarray]]:
+    def _attributes(self) -> Iterator[tuple[Attribute, np.ndarray]]:
         """Give each attribute with the vertices that hold it. A relation of one argument is a flag."""
         for attribute in self.database.attributes:
             yield attribute, self.vertices[attribute.holders]
-        for (name, relation), first in zip(self.database.named_relations(), first_rows, strict=True):
+        for (name, relation), first in zip(self.database.named_relations(), self._first_rows, strict=True):
             for attribute in relation.attributes:
                 yield attribute, first + attribute.holders
             if len(relation.roles) == 1 and not relation.attributes:
@@ -160,7 +173,8 @@ class Hypergraph:
             ranges[: len(like.ranges)] = like.ranges
         for attribute, holders in () if like else self.attributes:
             if attribute.kind in ("number", "date") and len(holders):
-                ranges[self.number_names.codes[column_of(attribute)]] = np.ptp(attribute.values) or np.inf
+                spread, rounding = np.ptp(attribute.values), 1e-14 * np.abs(attribute.values).max()
+                ranges[self.number_names.codes[column_of(attribute)]] = spread if spread > rounding else np.inf
         return ranges
 
     def _counts(self, vertices: np.ndarray, columns: np.ndarray, width: int) -> csr_array:

@@ -98,6 +98,10 @@ class LatentModel:
             )
         if not set(database.types.ids) & set(self.database.types.ids):
             raise InputError(f"The features are of {listed(self.database.types.ids)}, and this data has none of them.")
+        if known and not known & given:
+            raise InputError(
+                f"The features rest on the relations {listed(sorted(known))}, and this data has none of them."
+            )
         unwanted = given - known if self.database.schema else self.database.withheld
         return database.withholding({key[:2] for key in theirs - ours} | {(name, None) for name in unwanted})
 

@@ -7,7 +7,7 @@ from typing import Any
 
 Row = dict[str, Any]  # of `element_statistics`
 
-_DAY = 86_400
+_DAY, _LAST_SECOND = 86_400, 253_402_300_799
 _POSITIONS = {1: "the first", 2: "the second"}
 
 
@@ -32,18 +32,16 @@ def clause(row: Row) -> str:
 
 
 def _number(row: Row) -> str:
-    mean, deviation = row["mean"], row["deviation"]
+    mean, deviation, theirs = row["mean"], row["deviation"], row["others_mean"] if row["others_share"] else math.nan
+    gap = abs(theirs - mean) if row["others_share"] else math.inf
+    exact = deviation <= 1e-6 * min(gap, abs(mean))
     if row["kind"] == "date":
-        shown, others = _date(mean), _date(row["others_mean"]) if row["others_share"] else ""
-        shown += f" ± {deviation / _DAY:,.0f} days" if deviation >= _DAY else ""
+        unit, word = (_DAY, "days") if deviation >= _DAY else (3600, "hours")
+        shown = _date(mean, gap) + ("" if exact else f" ± {_rounded(deviation / unit, math.inf)} {word}")
+        others = _date(theirs, gap) if row["others_share"] else ""
     else:
-        exact = deviation <= 1e-6 * max(abs(mean), abs(row["others_mean"]) if row["others_share"] else 0)
-        shown = (
-            _rounded(mean, abs(mean) / 1e4)
-            if exact
-            else f"{_rounded(mean, deviation)} ± {_rounded(deviation, deviation)}"
-        )
-        others = _rounded(row["others_mean"], abs(row["others_mean"] - mean)) if row["others_share"] else ""
+        shown = f"{mean:.10g}" if exact else f"{_rounded(mean, min(deviation, gap))} ± {_rounded(deviation, math.inf)}"
+        others = _rounded(theirs, gap) if row["others_share"] else ""
     whose = f"the mean {row['subject']} of {_links(row)}" if row["level"] else row["subject"]
     some = "" if row["share"] > 0.9 else f"{_percent(row['share'])} have one; "
     return f"{whose} is {shown} ({some}others {others or 'have none'})"
@@ -95,11 +93,12 @@ def _percent(share: float) -> str:
 
 
 def _rounded(value: float, precision: float) -> str:
-    """Keep the digits down to the second of `precision`. Four digits get no comma, since they may be a year."""
-    decimals = 1 - math.floor(math.log10(precision)) if precision else 2
-    value = round(value, max(decimals, 0) if abs(value) < 10_000 else decimals)
-    return f"{value:,.0f}" if abs(value) >= 10_000 and decimals <= 0 else f"{value + 0:.10g}"
+    """Keep three digits, or more down to the second of `precision`. Four get no comma, since they may be a year."""
+    digits = 3 if not value or not 0 < precision < abs(value) else max(3, 2 + int(math.log10(abs(value) / precision)))
+    value = float(f"{value:.{min(digits, 15)}g}")
+    return f"{value:,.15g}" if 10_000 <= abs(value) < 1e15 else f"{value + 0:.15g}"
 
 
-def _date(seconds: float) -> str:
-    return (datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=seconds)).date().isoformat()
+def _date(seconds: float, gap: float) -> str:
+    moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=min(seconds, _LAST_SECOND))
+    return moment.strftime("%Y-%m-%d %H:%M" if gap < 2 * _DAY else "%Y-%m-%d")

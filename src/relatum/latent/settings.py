@@ -85,6 +85,8 @@ def settings_from(preset: str = "default", **wishes: Any) -> Settings:
     settings = replace(PRESETS[choose("--preset", preset, PRESETS)], **read)
     if "k_max" in given and not isinstance(settings.k, str):
         raise InputError("--k-max cannot act, since --k gives the numbers of clusters. Leave one out.")
+    if settings.hierarchical and settings.exact is False:
+        raise InputError("--no-exact cannot act, since hierarchical clustering needs the exact matrix. Leave it out.")
     return settings
 
 

@@ -40,11 +40,12 @@ class Spectrum:
         constant = (np.sqrt(degrees / degrees.sum()) * ~isolated).astype(np.float32)[:, None]
 
         def multiply(vectors: np.ndarray) -> np.ndarray:
-            """The constant eigenvector is moved from 1 to -1/n, where a constant similarity has all the others."""
+            """Raise each eigenvalue by 1/n, so that a constant similarity has only zeros, and drop the constant one."""
             scaled = scaling * vectors
             product = similarity @ scaled
             product += np.float32(lift) * (scaled.sum(axis=0) - scaled)
             product *= scaling
+            product += vectors / np.float32(size - 1)
             return np.asarray(product - (1 + 1 / (size - 1)) * constant @ (constant.T @ vectors))
 
         values, vectors = leading(multiply, size, count, _ROUNDS[similarity.comparison.exact], random)
@@ -52,8 +53,13 @@ class Spectrum:
         shared = (by_twin @ (scaling * vectors) / by_twin.sum(axis=1)[:, None])[twins]
         # A vector that only tells twins apart, or that a constant similarity would have too, holds no structure.
         useful = np.linalg.norm(shared / scaling, axis=0) > 0.5
-        useful &= (np.abs(values + 1 / (size - 1)) if plain else values + 1 / (size - 1)) > 1e-5
-        return cls(shared.compress(useful, axis=1) * np.float32(np.sqrt(degrees.sum())), values[useful], lift, plain)
+        useful &= (np.abs(values) if plain else values) > 1e-5
+        return cls(
+            shared.compress(useful, axis=1) * np.float32(np.sqrt(degrees.sum())),
+            values[useful] - 1 / (size - 1),
+            lift,
+            plain,
+        )
 
     def extended(self, similarity: Similarity) -> np.ndarray:
         """Place other items by their similarities to the fitted ones (Nyström's method)."""

@@ -8,12 +8,12 @@ import polars as pl
 
 from relatum.data.database import Attribute, Database, Relation
 from relatum.data.names import Names
-from relatum.data.schema import DATE_KINDS, Link, Schema
+from relatum.data.schema import DATE_KINDS, Link, Schema, Table
 from relatum.formats.tables import values
 from relatum.formats.tables.cells import Cells
-from relatum.formats.tables.matching import dangling, key_text, match
+from relatum.formats.tables.matching import dangling, distinct_keys, key_text, match
 from relatum.formats.tables.wording import stem
-from relatum.runtime.errors import InputError, quoted
+from relatum.runtime.errors import InputError, listed, quoted
 from relatum.runtime.progress import log
 
 
@@ -90,7 +90,7 @@ class _Assembly:
             for link in table.links:
                 if link.to not in self._schema:
                     seen.setdefault(link.to, []).append(key_text(self._cells[name].frame, link.columns))
-        return {name: pl.concat(parts).drop_nulls().unique() for name, parts in seen.items()}
+        return {name: distinct_keys(parts) for name, parts in seen.items()}
 
     def _row_codes(self, name: str, through: tuple[str, ...] = ()) -> np.ndarray:
         """Give the entity that each row stands for."""
@@ -106,16 +106,19 @@ class _Assembly:
     def _follow(self, name: str, link: Link, through: tuple[str, ...] = ()) -> np.ndarray:
         """Give the entity that each row's link names, or -1."""
         cells, codes = self._cells[name], self._row_codes(link.to, through)
-        named = key_text(cells.frame, link.columns)
+        named, on = key_text(cells.frame, link.columns), link.on or self._schema.get(link.to, Table()).key or ()
+        if on and len(on) != len(link.columns):
+            raise InputError(f"{name}.{link.name} cannot link to {quoted(link.to)}, whose key is {listed(on)}.")
         if link.to in self._ids and not link.on:
             places = match(named, self._ids[link.to])
         else:
-            places = match(named, key_text(self._cells[link.to].frame, link.on or self._schema[link.to].key or ()))
+            places = match(named, key_text(self._cells[link.to].frame, on))
         if len(lost := dangling(named, places)):
             self._sources[name].dangling[link.name] = len(lost)
+            fault = "names no single row of" if link.on else "is not in"
             first = (named.str.strip_chars() == lost[0]).arg_true()[0]
             log.warning(
-                f"{cells.place(first)}: {link.name} {quoted(lost[0])} is not in {link.to}. "
+                f"{cells.place(first)}: {link.name} {quoted(lost[0])} {fault} {link.to}. "
                 f"Such links are left out: {len(lost):,} of {len(named):,}."
             )
         return np.append(codes, np.int32(-1)).take(places)
@@ -142,8 +145,10 @@ class _Assembly:
         for column, kind in self._schema[name].columns.items():
             if kind not in ("name", "ignore"):
                 read, categories = _read(cells, column, kind)
-                held = order[read.is_not_null().to_numpy()[order]]
-                yield Attribute(name, column, kind.split()[0], holders[held], read.gather(held).to_numpy(), categories)
+                held = order[read.is_not_null().to_numpy()[order]] if read.null_count() else order
+                yield Attribute(
+                    name, column, kind.split()[0], holders[held], read.fill_null(0).to_numpy()[held], categories
+                )
 
 
 def _read(cells: Cells, column: str, kind: str) -> tuple[pl.Series, Names | None]:
@@ -151,21 +156,22 @@ def _read(cells: Cells, column: str, kind: str) -> tuple[pl.Series, Names | None
         texts = values.categories(cells.frame[column])
         names = Names.of(texts.drop_nulls())
         return pl.Series(names.codes(texts)).replace(-1, None), names
-    texts = values.present(cells.frame[column])
-    if kind in DATE_KINDS:
-        read = values.dates(texts, kind)
+    raw = cells.frame[column]
+    if kind == "flag":
+        read, both = values.truths(raw)
+    elif kind in DATE_KINDS:
+        read, both = values.dates(values.present(raw), kind, declared=True), None
     else:
-        read = values.truths(texts) if kind == "flag" else values.numbers(texts, cells.decimal_commas)
-    if len(faults := (read.is_null() & texts.is_not_null()).arg_true()):
+        read, both = values.numbers(values.present(raw), cells.decimal_commas), None
+    texts = values.present(raw) if read.null_count() > raw.null_count() else read
+    if read.null_count() > texts.null_count():
+        faults = (read.is_null() & texts.is_not_null()).arg_true()
         fault = f"{cells.place(faults[0])}: {quoted(texts[faults[0]])} in {quoted(column)} is no {kind}"
+        count = f"{len(faults):,} of {texts.count():,}"
         if len(faults) > values.MOST_UNREADABLE * texts.count():
-            raise InputError(f"{fault}, like {len(faults) - 1:,} more. Correct them, or the column's kind in --schema.")
-        log.warning(f"{fault}. Such cells are read as empty: {len(faults):,} of {texts.count():,}.")
-    if kind != "flag":
-        return read, None
-    spellings = (values.whole(texts.filter(read == truth)).mode().min() for truth in (0, 1))
-    both = pl.Series([seen or usual for seen, usual in zip(spellings, ("false", "true"), strict=True)])
-    return read, Names(both, both.clear(2))
+            raise InputError(f"{fault} ({count} cells). Correct them, or the column's kind in --schema.")
+        log.warning(f"{fault}. Such cells are read as empty: {count}.")
+    return read, None if both is None else Names(both, both.clear(2))
 
 
 def _relation(rows: np.ndarray, roles: list[str]) -> Relation:

@@ -1,5 +1,6 @@
 """A table's cells as text, out of a delimited file, a Parquet file or a frame."""
 
+import re
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,10 +14,13 @@ from relatum.data.schema import Table
 from relatum.formats.columns import MOST_TITLE_ROWS, NAMELESS
 from relatum.formats.delimited import DelimitedFile, Row, usual_delimiter
 from relatum.formats.frames import checked_frame, column_at
+from relatum.formats.tables.values import has_decimal_commas
 from relatum.formats.tables.wording import is_id
 from relatum.runtime.errors import InputError, quoted
+from relatum.runtime.progress import log
 
-MOST_COLUMNS = 20_000
+_INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0\.\d+")
+MOST_COLUMNS, _MOST_JUDGED = 20_000, 50
 
 
 @dataclass(frozen=True)
@@ -27,11 +31,7 @@ class Cells:
     source: Source
     place: Callable[[int], str]  # of a row of `frame`, for messages
     declared: Table = field(default_factory=Table)  # what the source itself says of its schema
-
-    @property
-    def decimal_commas(self) -> bool:
-        """Tell if 1,234 is likelier a fraction than a thousand: spreadsheets that write so separate by semicolons."""
-        return self.source.format.startswith("semicolon")
+    decimal_commas: bool = False  # 1,234 is likelier a fraction than a thousand
 
 
 def file_cells(path: Path, table: str, delimiter: str | None, encoding: str | None) -> Cells:
@@ -49,16 +49,44 @@ def file_cells(path: Path, table: str, delimiter: str | None, encoding: str | No
     cells = file.frame(header.line, len(headings), list(range(len(headings)))).with_row_index()[1:]
     is_header = pl.all_horizontal(pl.col(str(place)).eq_missing(name or None) for place, name in enumerate(headings))
     kept = cells.filter("filled", ~is_header)  # joined files repeat the header
+    kept = _without_footer(kept, file, header)
     empty = len(cells) - int(cells["filled"].sum())
     source = Source(str(path), str(file.dialect), True, {}, len(kept), empty, header.line - 1, table=table)
     columns = [kept[str(place)].alias(name) for place, name in enumerate(headings)]
     indices = kept["index"]
-    return Cells(_named(columns), source, lambda row: f"{path}:{file.row_at(header.line, indices[row]).line}")
+    commas = has_decimal_commas([cell for row in body for cell in row.cells[:_MOST_JUDGED]])
+    return Cells(
+        _named(columns), source, lambda row: f"{path}:{file.row_at(header.line, indices[row]).line}",
+        decimal_commas=file.dialect.delimiter == ";" if commas is None else commas,
+    )  # fmt: skip
+
+
+def _without_footer(rows: pl.DataFrame, file: DelimitedFile, header: Row) -> pl.DataFrame:
+    """Leave out a last row of totals, or a closing remark. Warn of any other row that is too short."""
+    short = [row for row in file.short_rows if row.width]
+    if len(rows) > 1 and len(header.cells) > 1:
+        first = rows[-1, "0"] or ""
+        is_total = (
+            re.fullmatch(r"(?i)(grand )?(totals?|sum):?", first.strip()) and rows[:-1, "0"].str.contains(r"\d").all()
+        )
+        is_remark = len(short) == 1 and short[0].cells == [first] and not re.fullmatch(r"[\w-]+", first)
+        if is_total or is_remark:
+            log.warning(f"{file.path}: the last row, {quoted(first)}, is no row of the table and is left out.")
+            rows, short = rows[:-1], short[is_remark:]
+    if short:
+        log.warning(
+            str(
+                file.error(
+                    short[0], "a row has too few cells", f"Its last are read as empty. Such rows: {len(short):,}."
+                )
+            )
+        )
+    return rows
 
 
 def frame_cells(frame: Any, table: str, name: str, kind: str = "frame") -> Cells:
     frame = checked_frame(frame)
-    if not isinstance(frame, pl.DataFrame) and (any(frame.index.names) or frame.index.dtype.kind == "O"):
+    if not isinstance(frame, pl.DataFrame) and not set(frame.index.names) <= set(frame.columns):
         frame = frame.reset_index(names=[level or "" for level in frame.index.names], allow_duplicates=True)
     _check_headings([str(heading).strip() for heading in frame.columns], name)
     typed = [column_at(frame, place) for place in range(len(frame.columns))]
@@ -73,7 +101,7 @@ def _as_text(column: pl.Series) -> pl.Series:
     if column.dtype == pl.Binary:
         return column.bin.encode("hex")
     if column.dtype == pl.Duration:
-        return column.dt.total_seconds().cast(pl.String)
+        return column.dt.total_seconds(fractional=True).cast(pl.String)
     if column.dtype == pl.Object:
         return pl.Series([None if value is None else str(value) for value in column], dtype=pl.String)
     return pl.Series([None] * len(column), dtype=pl.String) if column.dtype.is_nested() else column.cast(pl.String)
@@ -83,22 +111,29 @@ def _check_headings(headings: list[str], place: str) -> None:
     if not 0 < len(headings) <= MOST_COLUMNS:
         raise InputError(f"{place}: a table may have 1 to {MOST_COLUMNS:,} columns, and this has {len(headings):,}.")
     for heading, count in Counter(filter(None, headings)).items():
+        if heading.startswith("^") and heading.endswith("$"):  # polars would take it for a pattern
+            raise InputError(
+                f"{place}: the heading {quoted(heading)} may not both start with ^ and end with $. Rename it."
+            )
         if count > 1:
             raise InputError(f"{place}: {count} columns are headed {quoted(heading)}. Rename all but one.")
 
 
 def _named(columns: list[pl.Series]) -> pl.DataFrame:
     """Drop empty nameless columns and row numbers. Any other index that pandas or R saved holds the ids."""
-    kept = []
+    kept, has_id = [], any(is_id(column.name) and column.n_unique() == len(column) for column in columns)
     for place, column in enumerate(columns):
-        if column.name not in NAMELESS:
+        if not _INDEX.fullmatch(column.name) and column.name not in NAMELESS:
             kept.append(column)
         elif column.null_count() < len(column):
-            is_index = place == 0 and len(columns) > 1
-            if not is_index:
+            numbers = column.cast(pl.Int64, strict=False)
+            counts = numbers[0] in (0, 1) and not numbers.null_count() and (numbers.diff() == 1).all()
+            if len(columns) == 1 or (place > 0 and not _INDEX.fullmatch(column.name)):
                 kept.append(column.alias(f"column {place + 1}"))
-            elif not (column.str.contains(r"^\d+$").all() or any(c.name.casefold() == "id" for c in columns)):
-                kept.append(column.alias("id"))
+            elif not (counts or has_id) and column.n_unique() == len(column):
+                is_moment = column.str.contains(r"^\d{4}-\d\d-\d\d").all()
+                kept.append(column.alias("index date" if is_moment else "id"))
+                has_id = True
     return pl.DataFrame(kept)
 
 
@@ -112,9 +147,10 @@ def _find_header(file: DelimitedFile) -> Row:
     usual = Counter(row.width for row in reversed(file.sample)).most_common(1)[0][0]
     wide = [row for row in top if row.width >= usual] or top
     header = wide[0]
-    if len(wide) > 1 and not any(cell.strip().isidentifier() for cell in header.cells):
+    if len(wide) > 1 and not any(map(is_id, header.cells)):
+        prose = not any(cell.strip().isidentifier() for cell in header.cells)
         set_apart = wide[1].line > header.line + 1 and any(map(is_id, wide[1].cells))
-        header = wide[1] if set_apart or _is_sole_id(wide[1]) else header
-    if not any(character.isalpha() for cell in header.cells for character in cell):
+        header = wide[1] if set_apart or (prose and _is_sole_id(wide[1])) else header
+    if header.cells[0].strip().isdecimal() or not any(letter.isalpha() for cell in header.cells for letter in cell):
         raise file.error(header, "this table has no header", "Add a first line that names its columns.")
     return header

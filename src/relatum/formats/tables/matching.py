@@ -23,6 +23,13 @@ def match(values: pl.Series, keys: pl.Series) -> np.ndarray:
     return places
 
 
+def distinct_keys(columns: list[pl.Series]) -> pl.Series:
+    """List the entities of a type that has no table. Among numbers, `NULL` is none, and `7.0` is `7`."""
+    ids = pl.concat(columns).drop_nulls().unique()
+    numbers = present(ids).drop_nulls()
+    return numbers.str.strip_suffix(".0").unique() if numbers.str.contains(r"^\d+(\.0)?$").all() else ids
+
+
 def dangling(values: pl.Series, places: np.ndarray) -> pl.Series:
     """Give the values that match nothing, and do not merely mark an empty cell."""
     return present(values.filter(places < 0)).drop_nulls()

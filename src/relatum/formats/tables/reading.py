@@ -13,9 +13,9 @@ from relatum.formats.spreadsheet import unguarded
 from relatum.formats.tables.assembly import assemble
 from relatum.formats.tables.cells import Cells, file_cells, frame_cells
 from relatum.formats.tables.declarations import declarations, dropped
-from relatum.formats.tables.inference import Inference
+from relatum.formats.tables.inference import infer
 from relatum.formats.tables.schema_file import SCHEMA_FILE, read_schema, schema_from
-from relatum.formats.tables.sqlite import sqlite_cells
+from relatum.formats.tables.sqlite import is_sqlite, sqlite_cells
 from relatum.formats.triples import ReadOptions
 from relatum.runtime.errors import InputError, listed, quoted
 from relatum.runtime.files import as_path
@@ -23,12 +23,13 @@ from relatum.runtime.progress import log
 
 MOST_TABLES = 1000
 _TABLE_FILE = re.compile(r"(?!~\$)([^.].*?)\.((csv|tsv)(\.gz)?|parquet)", re.IGNORECASE)  # no hidden or lock files
+_OTHER_DATA = re.compile(r"[^.~].*\.(xlsx?|ods|zip|jsonl|parquet|feather)", re.IGNORECASE)
 
 
 def table_files(folder: Path) -> dict[str, Path]:
     files: dict[str, Path] = {}
     for path in sorted(folder.iterdir()):
-        if (found := _TABLE_FILE.fullmatch(path.name)) and files.setdefault(found[1], path) != path:
+        if (found := _TABLE_FILE.fullmatch(path.name)) and path.is_file() and files.setdefault(found[1], path) != path:
             raise InputError(f"{folder} holds both {files[found[1]].name} and {path.name}. Move one of them away.")
     return files
 
@@ -36,14 +37,15 @@ def table_files(folder: Path) -> dict[str, Path]:
 def read_tables(source: Path | Mapping[str, Any], options: ReadOptions) -> Database:
     tables = dict(sorted(_cells(source, options).items()))
     given = _given_schema(source, options.schema)
-    declared = declarations(tables, given)
+    declared = declarations(tables, given, lenient=given is options.schema)
     for name, cells in tables.items():
         if declared[name].guarded:
             tables[name] = replace(cells, frame=unguarded(cells.frame))
-    inferred = Inference(tables, declared)
-    _check_not_triples(tables, inferred.schema, given)
-    schema, gone = dropped(inferred.schema, options.drop)
-    doubts = tuple(doubt for doubt in inferred.doubts if not doubt.startswith(tuple(f"{name} " for name in gone)))
+    schema, all_doubts = infer(tables, declared)
+    if not options.tables:
+        _check_not_triples(tables, schema, given)
+    schema, gone = dropped(schema, options.drop)
+    doubts = tuple(doubt for doubt in all_doubts if not doubt.startswith(tuple(f"{name} " for name in gone)))
     for doubt in doubts:
         log.warning(doubt)
     if doubts:
@@ -56,7 +58,7 @@ def read_tables(source: Path | Mapping[str, Any], options: ReadOptions) -> Datab
 def _cells(source: Path | Mapping[str, Any], options: ReadOptions) -> dict[str, Cells]:
     if options.columns is not None or options.header is not None:
         raise InputError("--columns and --header are for triples. A table needs a header; --schema tells its columns.")
-    if isinstance(source, Mapping) or not source.is_dir():
+    if isinstance(source, Mapping) or is_sqlite(source):
         if options.delimiter or options.encoding:
             raise InputError("--delimiter and --encoding apply only to TSV and CSV files. Leave them out.")
         if isinstance(source, Mapping):
@@ -64,7 +66,12 @@ def _cells(source: Path | Mapping[str, Any], options: ReadOptions) -> dict[str, 
         if not (tables := sqlite_cells(source)):
             raise InputError(f"{source} holds no tables.")
         return tables
-    files = table_files(source)
+    files = table_files(source) if source.is_dir() else {source.name.partition(".")[0]: source}
+    beside = source.iterdir() if source.is_dir() else iter(())
+    if unread := sorted(
+        path.name for path in beside if _OTHER_DATA.fullmatch(path.name) and path not in files.values()
+    ):
+        log.warning(f"{source}: only CSV, TSV and single Parquet files are read, and not {listed(unread)}.")
     if len(files) > MOST_TABLES:
         raise InputError(f"{source} holds {len(files):,} tables, and the limit is {MOST_TABLES:,}. Use fewer.")
     return {

@@ -111,6 +111,8 @@ def _section(entry: Any, place: str, allowed: tuple[str, ...] = ()) -> Mapping[s
 
 def _texts(entry: Any, place: str) -> tuple[str, ...]:
     texts = [entry] if isinstance(entry, str) else entry
-    if not (isinstance(texts, list) and all(isinstance(text, str) for text in texts)):
-        raise InputError(f"{place} must name a column, or a list of columns, in quotes; got {quoted(str(entry))}.")
+    if not (isinstance(texts, list) and all(isinstance(text, str) and texts.count(text) == 1 for text in texts)):
+        raise InputError(
+            f"{place} must name a column, or a list of different columns, in quotes; got {quoted(str(entry))}."
+        )
     return tuple(texts)

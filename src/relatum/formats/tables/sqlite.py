@@ -48,7 +48,13 @@ def _cells(connection: sqlite3.Connection, table: str, path: Path) -> Cells:
     )
     cursor = connection.execute(f"SELECT {', '.join(texts)} FROM {_quoted(table)}")
     schema = dict.fromkeys(columns, pl.String)
-    batches = [pl.DataFrame(rows, schema, orient="row") for rows in iter(lambda: cursor.fetchmany(1 << 16), [])]
+    try:
+        batches = [pl.DataFrame(rows, schema, orient="row") for rows in iter(lambda: cursor.fetchmany(1 << 16), [])]
+    except sqlite3.OperationalError as error:
+        cause = "a cell is not UTF-8" if "UTF-8" in str(error) else error
+        raise InputError(
+            f"Cannot read the table {table!r} of {path}: {cause}. Repair it, or export it again."
+        ) from None
     return frame_cells(pl.concat([pl.DataFrame(schema=schema), *batches]), table, f"{path}:{table}", "SQLite")
 
 
