@@ -18,6 +18,9 @@ SECTIONS = {
     "latent": "the five similarities and the clustering, beside the original program and scikit-learn",
     "latent_scale": "`relatum features` on generated tables of three sizes, and on DATA; factored against exact",
     "latent_defaults": "how well a tree on the features predicts withheld labels, by setting",
+    "labels": "label accuracy on fixed folds, and CPU time beside featuretools with LightGBM",
+    "labels_scale": "the label commands' time and memory on generated tables of three sizes",
+    "paper": "the CUR²LED paper's experiments, with its figures",
 }
 
 parser = argparse.ArgumentParser(
@@ -32,6 +35,9 @@ parser.add_argument("--goal", type=float, default=0.30, help="the race's validat
 parser.add_argument("--behind", type=float, default=20, help="stop a peer once it is this many times behind")
 parser.add_argument("--prototype", type=Path, help="for `epoch`: a script whose `train` function is timed too")
 parser.add_argument("--tables", type=Path, help="a folder with a folder of tables for each labelled data set")
+parser.add_argument("--folds", type=Path, help="a folder with a NAME.csv of id and fold for each of those data sets")
+parser.add_argument("--peer-python", help="for `labels`: a Python that has featuretools and LightGBM")
+parser.add_argument("--figure", type=Path, default="paper.png", help="for `paper`: the image to write")
 arguments = parser.parse_args()
 
 cpu = torch.cpu.get_capabilities().get("cpu_name", platform.machine())

@@ -22,6 +22,7 @@ def test_each_command_imports_only_what_it_needs(model_file):
     heavy = {"torch", "numba", "polars", "numpy"}
     assert imports_of("--help") & heavy == imports_of("train", "--help") & heavy == set()
     assert imports_of("inspect", "example:world") & heavy == {"polars", "numpy"}
+    assert "torch" not in imports_of("train", "example:countries", "--target", "continent", "--effort", "low")
     assert "numba" not in imports_of("predict", model_file, "--head", "Peru", "--relation", "speaks")
 
 

@@ -12,6 +12,7 @@ from sklearn.model_selection import cross_val_score
 from sklearn.pipeline import make_pipeline
 
 import relatum
+from relatum import plots
 from relatum.formats.sources import EXAMPLES
 from relatum.latent.confidence import element_statistics
 from relatum.latent.elements import elements_of
@@ -264,3 +265,20 @@ def test_the_transformer_works_in_a_pipeline_and_keeps_the_labels_out(caplog):
     assert (fitted.transform(test).sum(axis=1) == fitted.features_.tables[0]["clusterings"]).all()
     with pytest.raises(relatum.InputError, match="Did you mean 'Norway'"):
         fitted.transform(["Norwey"])
+
+
+def test_the_plots_show_the_diagnostics(found):
+    latent = found.predicates.filter(origin="latent").drop_nulls()
+    shares, edges, _ = plots.entropy_histogram(found).axes[0].patches[1].get_data()
+    assert shares[0] == pytest.approx((latent["label_entropy"] < edges[1]).mean())
+    assert plots.groundings_histogram(found).axes[0].patches[0].get_data().values.sum() == pytest.approx(1)
+    assert (
+        plots.entropy_scatter(found).axes[0].collections[0].get_offsets()[:, 0].tolist()
+        == latent["groundings"].to_list()
+    )
+    sweep = plots.alpha_sweep(COUNTRIES, "continent", [1, 0.3], folds=2, hops=1)
+    assert (
+        plots.alpha_curves(sweep).axes[0].lines[1].get_ydata()[1]
+        == sweep["latent_features"][1] / sweep["latent_features"][0]
+        < 0.5
+    )

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from relatum.api.data import inspect, read, split
     from relatum.api.fact_model import FactModel
     from relatum.api.feature_set import Features
+    from relatum.api.label_model import LabelModel
     from relatum.api.latent import features, similarities
     from relatum.api.loading import load
     from relatum.api.training import train
@@ -23,8 +24,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "Database", "Evaluation", "FactModel", "Features", "Graph", "InputError", "LatentFeatures", "RelatumError",
-    "features", "inspect", "load", "read", "similarities", "split", "train",
+    "Database", "Evaluation", "FactModel", "Features", "Graph", "InputError", "LabelModel", "LatentFeatures",
+    "RelatumError", "features", "inspect", "load", "read", "similarities", "split", "train",
 ]  # fmt: skip
 
 # Imported on first use: torch takes a second, and numba and polars a fifth each.
@@ -33,6 +34,7 @@ _HOMES = {
     "read": "api.data",
     "split": "api.data",
     "FactModel": "api.fact_model",
+    "LabelModel": "api.label_model",
     "Features": "api.feature_set",
     "features": "api.latent",
     "similarities": "api.latent",

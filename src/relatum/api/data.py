@@ -22,7 +22,7 @@ Data = Any  # a Database, or anything that `read` takes
 def read(
     source: Data, *, columns: str | Sequence[str | int] | None = None, header: bool | None = None,
     delimiter: str | None = None, encoding: str | None = None, schema: PathLike | Mapping[str, Any] | None = None,
-    drop: str | Sequence[str] = (),
+    drop: str | Sequence[str] = (), target: str | None = None,
 ) -> Database:  # fmt: skip
     """Read a graph, or linked tables.
 
@@ -38,9 +38,13 @@ def read(
         schema: The tables' keys, links and column kinds: a TOML file, or a dict of the same form. What it leaves out
             is inferred.
         drop: Columns to withhold, as "TABLE.COLUMN"; or whole tables, or relations.
+        target: A column of labels, which is then never taken for a link, a name or free text. With it, a single
+            file or frame is read as a table.
     """
     drop = (drop,) if isinstance(drop, str) else tuple(drop)
-    return read_database(source, ReadOptions(columns, header, delimiter, encoding, schema, drop))
+    return read_database(
+        source, ReadOptions(columns, header, delimiter, encoding, schema, drop, target is not None, target)
+    )
 
 
 def inspect(data: Data, output: PathLike | None = None, *, force: bool = False) -> dict[str, Any]:

@@ -1,6 +1,6 @@
-"""The demonstration: hide some of the example's facts, and see whether they come back."""
+"""The demonstration: hide some of the examples' facts and labels, and see whether they come back."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -8,14 +8,16 @@ import polars as pl
 from relatum.api.data import split
 from relatum.api.training import train
 from relatum.completion.evaluation import Evaluation
+from relatum.formats.sources import EXAMPLES
 
-_EXAMPLES_EACH, _GUESSES = 2, 2
+_EXAMPLES_EACH, _GUESSES, _HIDDEN = 2, 2, "Paraguay"
 
 
 class Demo(NamedTuple):
     learned: int
     test: Evaluation
     examples: pl.DataFrame  # head, relation, hidden, rank, guesses
+    labels: dict[str, Any]  # a label model's report, and one `example` explained
 
 
 def run_demo(seed: int, threads: int | None, quiet: bool) -> Demo:
@@ -34,4 +36,13 @@ def run_demo(seed: int, threads: int | None, quiet: bool) -> Demo:
         .group_by("head", "relation", "hidden", maintain_order=True)
         .agg(pl.col("rank").filter(pl.col("tail") == pl.col("hidden")).first(), guesses=pl.col("tail").head(_GUESSES))
     )
-    return Demo(model.facts, model.evaluate(data, threads=threads, quiet=quiet), examples)
+    return Demo(
+        model.facts, model.evaluate(data, threads=threads, quiet=quiet), examples, _labels(seed, threads, quiet)
+    )
+
+
+def _labels(seed: int, threads: int | None, quiet: bool) -> dict[str, Any]:
+    tables = {path.stem: pl.read_csv(path) for path in (EXAMPLES / "countries").glob("*.csv")}
+    tables["country"] = tables["country"].with_columns(pl.when(pl.col("id") != _HIDDEN).then("continent"))
+    model = train(tables, target="country.continent", seed=seed, threads=threads, quiet=quiet)
+    return {**model.report, "example": model.explain(_HIDDEN, top=2)}

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -101,12 +102,14 @@ class Features:
         self, data: Data, *, columns: str | Sequence[str | int] | None = None, header: bool | None = None,
         delimiter: str | None = None, encoding: str | None = None, threads: int | None = None,
     ) -> "Features":  # fmt: skip
-        """Give new entities and pairs their clusters, with no refit. `data` is the whole database as it is now.
+        """Give new entities and pairs their clusters, with no refit.
 
         Only the memberships of the result differ: its catalogue and diagnostics describe the clusters as fitted.
         """
-        schema = None if isinstance(data, Database) else self._model.database.schema or None
-        database = read_database(data, ReadOptions(columns, header, delimiter, encoding, schema, tables=bool(schema)))
+        options = ReadOptions(columns, header, delimiter, encoding)
+        if self._model.database.schema and not isinstance(data, Database):
+            options = replace(options, tables=True, earlier=self._model.database)
+        database = read_database(data, options)
         applied = copy(self)
         applied._database, applied._threads = database, thread_count(threads)
         applied._tables = self._model.assign(database, applied._threads)

@@ -8,7 +8,7 @@ import polars as pl
 
 from relatum.api.data import Data, read
 from relatum.api.feature_set import Features
-from relatum.api.loading import load_facts
+from relatum.api.loading import load_job
 from relatum.data.database import Database
 from relatum.data.schema import spelled
 from relatum.formats.feature_folder import FORMATS, check_folder
@@ -83,7 +83,7 @@ def features(
         alpha=alpha, theta=theta, pairs=pairs, exact=exact, seed=seed,
     )  # fmt: skip
     threads, format = thread_count(threads), choose("--format", format, FORMATS)
-    database = read(data, drop=drop)
+    database = read(data, drop=drop, target=target)
     if output is not None:
         check_folder(as_path(output), database, force=force)
     labels = None if target is None else database.attribute(target, "--target")
@@ -145,7 +145,7 @@ def group_named(database: Database, types: Sequence[str]) -> Group:
 
 
 def _vectors(embedding: "FactModel | PathLike", database: Database) -> np.ndarray:
-    model = embedding if hasattr(embedding, "vectors") else load_facts(embedding)
+    model = embedding if hasattr(embedding, "vectors") else load_job(embedding, "facts")[0]
     if learned := set(model.vectors("relations")["id"]) & set(database.withheld):
         raise InputError(
             f"The model learned from {listed(sorted(learned))}, so --drop here would hide nothing. Train without it."

@@ -1,40 +1,36 @@
 """Opening a model file. Only the libraries that its job needs are imported."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from relatum.runtime.errors import InputError, quoted
 from relatum.runtime.files import PathLike, as_path
 from relatum.store import archive
 
-if TYPE_CHECKING:
-    from relatum.api.fact_model import FactModel
-    from relatum.api.feature_set import Features
-
-_HOLDS = {"facts": "a model of missing facts", "features": "latent features"}
+_HOLDS = {"facts": "a model of missing facts", "labels": "a model of missing labels", "features": "latent features"}
 
 
 def load(path: PathLike) -> Any:
-    """Open a saved `FactModel` or `Features`."""
-    return _opened(path, None)
+    """Open a saved `FactModel`, `LabelModel` or `Features`."""
+    return load_job(path, *_HOLDS)[0]
 
 
-def load_facts(path: PathLike) -> "FactModel":
-    model: FactModel = _opened(path, "facts")
-    return model
-
-
-def load_features(path: PathLike) -> "Features":
-    found: Features = _opened(path, "features")
-    return found
-
-
-def _opened(path: PathLike, wanted: str | None) -> Any:
+def load_job(path: PathLike, *wanted: str) -> tuple[Any, str]:
     stored = archive.read(as_path(path), "model")
     job = stored.description["job"]
     if job not in _HOLDS:
         raise InputError(f"{path} holds a model of {quoted(job)}, which this relatum lacks. Upgrade relatum.")
-    if wanted not in (None, job):
-        raise InputError(f"{path} holds {_HOLDS[job]}, and this needs {_HOLDS[wanted or job]}. Give another file.")
+    if job not in wanted:
+        needed = " or ".join(_HOLDS[name] for name in wanted)
+        raise InputError(f"{path} holds {_HOLDS[job]}, and this needs {needed}. Give another file.")
+    return _opened(stored, job, path), job
+
+
+def _opened(stored: archive.Archive, job: str, path: PathLike) -> Any:
+    if job == "labels":
+        from relatum.api.label_model import LabelModel
+        from relatum.labelling.storage import opened
+
+        return LabelModel(*opened(stored))
     if job == "features":
         from relatum.api.feature_set import Features
 

@@ -1,39 +1,43 @@
-"""Training a model."""
+"""Training a model, for either job. Only the libraries of the job at hand are imported."""
 
 from collections.abc import Sequence
-from pathlib import Path
+from typing import Any
 
-from relatum.api.data import Data, read
-from relatum.api.fact_model import FactModel
-from relatum.api.loading import load_facts
-from relatum.completion.fitting import Run
-from relatum.completion.material import material_from
-from relatum.embeddings.hardware import find_device
-from relatum.embeddings.settings import Wishes
-from relatum.runtime.errors import InputError, check_range, check_seed
-from relatum.runtime.files import PathLike, as_path, has_content
-from relatum.runtime.progress import log
+from relatum.api.data import Data
+from relatum.runtime.errors import InputError, check_seed
+from relatum.runtime.files import PathLike, as_path
 from relatum.runtime.threads import thread_count
 from relatum.store.archive import check_replaceable
 
 
 def train(
-    data: Data, output: PathLike | None = None, *, model: str = "auto", effort: str = "normal",
+    data: Data, output: PathLike | None = None, *, target: str | None = None, model: str = "auto",
+    effort: str = "normal", seed: int = 0, threads: int | None = None, quiet: bool = False,
     dim: int | None = None, epochs: int | None = None, batch: int | None = None, negatives: int | None = None,
     learning_rate: float | None = None, n3: float | None = None, valid: float | None = None,
-    relations: Sequence[str] = (), seed: int = 0, threads: int | None = None, device: str = "cpu",
-    resume: bool = False, quiet: bool = False,
-) -> FactModel:  # fmt: skip
-    """Learn to predict missing facts. A setting left as None follows from the graph's shape.
+    relations: Sequence[str] = (), device: str = "cpu", resume: bool = False,
+    folds: Any = None, time: str | bool | None = None, task: str | None = None, hops: int | None = None,
+    on: str | None = None, modes: PathLike | None = None, criterion: str | None = None, min_cases: int | None = None,
+    penalty: float | None = None, aggregates: bool | None = None, lookahead: bool | None = None,
+    prune: bool | None = None, alpha: float | None = None,
+) -> Any:  # fmt: skip
+    """Learn to predict missing facts, as a `FactModel`; or with a `target`, missing labels, as a `LabelModel`.
 
-    With a supplied split, the model learns from the training part alone. Otherwise it holds some facts out to
+    With a supplied split, a fact model learns from the training part alone. Otherwise it holds some facts out to
     measure itself, and then learns those too. Ctrl-C returns the best model so far, with `interrupted` set.
+    A label model is cross-validated, and then learns from all the labels.
 
     Args:
         data: A `Database`, or anything that `read` takes.
-        output: Where to save the model. While it trains, `output + ".checkpoint"` holds its progress.
-        model: "auto", "ComplEx" or "DistMult".
-        effort: "low", "normal" or "high". Each step doubles the dimension and the epochs.
+        output: Where to save the model. While a fact model trains, `output + ".checkpoint"` holds its progress.
+        target: The column to predict, as "TABLE.COLUMN".
+        model: "auto". For facts also "ComplEx" or "DistMult", and for labels "tree".
+        effort: "low", "normal" or "high".
+        seed: The same seed and threads give the same model.
+        threads: By default, one for each core.
+        quiet: Show no progress.
+
+    For facts, where a setting left as None follows from the graph's shape:
         dim: Real numbers for each entity.
         epochs: The most passes over the facts.
         batch: Queries in a step. A fact gives two.
@@ -42,49 +46,59 @@ def train(
         n3: The weight of the N3 penalty.
         valid: The share of facts to hold out where the data has no valid part. 0 skips validation.
         relations: Hold out facts of these relations only.
-        seed: The same seed and threads give the same model.
-        threads: By default, one for each core.
         device: "cpu", "cuda", or "auto" for a GPU if there is one.
         resume: Go on from the checkpoint of a run that was killed.
-        quiet: Show no progress.
+
+    For labels:
+        folds: A number (10), 0 to skip the cross-validation, or a file or frame with the columns id and fold.
+        time: The column with the moment at which each entity is predicted, or False if order does not matter.
+        task: "classes" or "number", for a target of numbers.
+        hops: How many links away the features look (2).
+
+    For trees:
+        on: The predicates to test: "original", "latent" or "both".
+        modes: A file that lists the tests to try, in place of those that the schema suggests.
+        criterion: "gain-ratio" or "gain".
+        min_cases: The fewest examples in a branch (2).
+        penalty: How much of the cost of naming a test its gain must repay (1). 0 gives plain TILDE.
+        aggregates: Whether to try counts, means, sums and extremes.
+        lookahead: Whether to try a link together with a test on its far end.
+        prune: Whether to apply C4.5's pruning.
+        alpha: The overlap filter of the latent features (0.9).
     """
-    wishes = Wishes(model, effort, dim, epochs, batch, negatives, learning_rate, n3)
-    check_range("--valid", valid, 0, 0.5, whole=False, optional=True)
+    of_facts = _given(
+        dim=dim, epochs=epochs, batch=batch, negatives=negatives, learning_rate=learning_rate, n3=n3, valid=valid,
+        relations=relations if len(relations) else None, device=None if device == "cpu" else device,
+        resume=resume or None,
+    )  # fmt: skip
+    of_labels = _given(
+        folds=folds, time=time, task=task, hops=hops, on=on, modes=modes, criterion=criterion, min_cases=min_cases,
+        penalty=penalty, aggregates=aggregates, lookahead=lookahead, prune=prune, alpha=alpha,
+    )  # fmt: skip
+    if target is None and (of_labels or str(model).casefold() == "tree"):
+        option = min(of_labels, default="model tree").replace("_", "-")
+        raise InputError(f"--{option} is for predicting labels. Name their column with --target TABLE.COLUMN.")
+    if target is not None and of_facts:
+        raise InputError(f"--{min(of_facts).replace('_', '-')} is for predicting facts, and cannot act with --target.")
     check_seed(seed)
-    threads, hardware = thread_count(threads), find_device(device)
+    common: dict[str, Any] = {
+        "model": model,
+        "effort": effort,
+        "seed": seed,
+        "threads": thread_count(threads),
+        "quiet": quiet,
+    }
     path = None if output is None else as_path(output)
     if path:
         check_replaceable(path)
-    elif resume:
-        raise InputError("resume needs the output of the run to continue, since the checkpoint lies beside it.")
-    checkpoint = path and Path(f"{path}.checkpoint")
+    if target is None:
+        from relatum.api.fact_training import train_fact_model
 
-    material = material_from(read(data), valid, relations, seed)
-    settings = wishes.settings_for(material.train)
-    run = Run(material, settings, seed=int(seed), threads=threads, device=hardware, checkpoint=checkpoint, quiet=quiet)
-    trained = FactModel(run.fit(resume=resume))
-    if trained.interrupted:
-        log.warning(f"Training was interrupted. The best model so far is from epoch {trained.epochs}.")
-    if path:
-        _save(trained, path)
-    if checkpoint and not trained.interrupted:
-        checkpoint.unlink(missing_ok=True)
-    return trained
+        return train_fact_model(data, path, **common, **of_facts)
+    from relatum.api.label_training import train_label_model
+
+    return train_label_model(data, path, target=target, **common, **of_labels)
 
 
-def _save(trained: FactModel, path: Path) -> None:
-    if trained.interrupted and _holds_finished_model(path):
-        log.warning(f"{path} holds a finished model, and keeps it. This one goes to {path}.interrupted")
-        path = Path(f"{path}.interrupted")
-    try:
-        trained.save(path)
-    except KeyboardInterrupt:  # it came too late to stop anything but the saving
-        trained.save(path)
-    log.info(f"Saved {path}")
-
-
-def _holds_finished_model(path: Path) -> bool:
-    try:
-        return not load_facts(path).interrupted
-    except InputError:
-        return has_content(path)  # perhaps from a newer relatum
+def _given(**options: Any) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value is not None}

@@ -11,18 +11,18 @@ from sklearn.utils.validation import check_is_fitted
 from relatum.api.data import Data, read
 from relatum.api.feature_set import Features
 from relatum.api.latent import group_named
-from relatum.data.database import Attribute, Database
+from relatum.data.database import Database
 from relatum.data.names import Names
-from relatum.formats.frames import text_column
+from relatum.labelling.leaks import LeakFinder, name_of
+from relatum.labelling.task import MOST_CLASSES, Task
 from relatum.latent.diagnostics import classes_of
 from relatum.latent.groups import Group
+from relatum.latent.hypergraph import Column
 from relatum.latent.model import LatentModel, feature_name
 from relatum.latent.settings import settings_from
 from relatum.runtime.errors import InputError, listed
 from relatum.runtime.progress import log
 from relatum.runtime.threads import thread_count
-
-_FEWEST_TO_JUDGE = 10  # rows, to call a column a copy of the labels
 
 
 class LatentFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
@@ -58,9 +58,8 @@ class LatentFeatures(TransformerMixin, BaseEstimator):  # type: ignore[misc]
         everyone = group_named(database, [self.type] if self.type else [])
         self._names = database.entities.take(everyone.items[:, 0])
         entities = everyone.items[_places(X, self._names), 0]
-        if y is not None and (copies := _copies(database, entities, np.asarray(y))):
-            log.warning(f"Withholding {listed(copy.name for copy in copies)}, which would give the labels away.")
-            database = database.withholding({(copy.table, copy.column) for copy in copies})
+        if y is not None:
+            database = _without_copies(database, entities, np.asarray(y))
         model = LatentModel.fit(database, [Group(everyone.types, np.unique(entities)[:, None])], settings, threads)
         (self._memberships,) = model.assign(database, threads)
         if not self._memberships.columns:
@@ -86,20 +85,25 @@ def _places(X: Any, names: Names) -> np.ndarray:
     ids = np.asarray(X, dtype=object)
     if ids.ndim not in (1, 2) or ids.size != len(ids):
         raise InputError(f"X must be one column of ids; got the shape {ids.shape}. Choose it with a ColumnTransformer.")
-    return names.require(text_column(pl.DataFrame({"id": pl.Series(ids.ravel().tolist(), strict=False)}), 0, "X"), "id")
+    texts = [str(int(x)) if isinstance(x, float) and x.is_integer() else str(x) for x in ids.ravel().tolist()]
+    return names.require(pl.Series(texts, dtype=pl.String), "id")
 
 
-def _copies(database: Database, entities: np.ndarray, y: np.ndarray) -> list[Attribute]:
-    """Find the columns whose values and the labels determine each other."""
-    found = []
-    for labels in y.reshape(len(entities), -1).T:
-        given = pl.DataFrame({"entity": entities, "label": labels.astype(str)})
-        for attribute in database.attributes:
-            both = given.join(pl.DataFrame({"entity": attribute.holders, "value": attribute.values}), on="entity")
-            count = both.select("label", "value").n_unique() if len(both) >= min(_FEWEST_TO_JUDGE, len(given)) else 0
-            if count > 1 and count == both["label"].n_unique() == both["value"].n_unique():
-                # Where every row has a label of its own, any column of distinct values would pass.
-                ordered = both.sort("value")["label"].cast(pl.Float64, strict=False)
-                if count <= len(both) / 2 or ordered.is_sorted() or ordered.is_sorted(descending=True):
-                    found.append(attribute)
-    return found
+def _without_copies(database: Database, entities: np.ndarray, y: np.ndarray) -> Database:
+    """Withhold the columns that restate the labels, and name whatever else predicts them perfectly."""
+    if len(y) != len(entities):
+        raise InputError(f"X has {len(entities):,} ids, and y has {len(y):,} labels.")
+    distinct, firsts = np.unique(entities, return_index=True)
+    for column in y.reshape(len(y), -1)[firsts].T:
+        names, codes = np.unique(column.astype(str), return_inverse=True)
+        numeric = column.dtype.kind in "fiu" and len(names) > MOST_CLASSES / 10
+        if len(names) > 1 and (numeric or len(names) <= MOST_CLASSES):
+            classes, labels = (None, column.astype(float)) if numeric else (names.tolist(), codes)
+            finder = LeakFinder(Task(database, Column("", "label", ""), classes, distinct, labels))
+            copies = finder.copies(np.arange(len(labels)))
+            if copies:
+                log.warning(f"Withholding {listed(sorted(map(name_of, copies)))}, which would give the labels away.")
+            if suspects := [name_of(source) for source in finder.suspects() if source not in copies]:
+                log.warning(f"{listed(suspects)} alone would predict the labels. If that is a leak, name it in `drop`.")
+            database = database.withholding(copies)
+    return database

@@ -142,9 +142,6 @@ def demo(result: Demo) -> None:
     table(("query", "hidden answer", "rank", "best guesses"), rows, "<<><")
     say()
     evaluation(result.test, "Ranked all")
-    say()
-    say("Next:  relatum train example:world -o world.relatum     (or your own file of triples)")
-    say("       relatum predict world.relatum --head Norway --relation speaks")
 
 
 def _cells(metrics: Metrics) -> tuple[str, ...]:

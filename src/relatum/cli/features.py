@@ -85,18 +85,18 @@ def features(
     }  # fmt: skip
     wishes = {name: wish for name, wish in wishes.items() if wish is not None}
     if using:
-        from relatum.api.loading import load_features
+        from relatum.api.loading import load_job
         from relatum.formats.feature_folder import MODEL_FILE
 
         if wishes or drop or schema or not output:
             raise InputError("--using takes its settings and schema from the earlier run. Give only DATA and -o DIR.")
-        saved = load_features(using / MODEL_FILE if using.is_dir() else using)
+        saved = load_job(using / MODEL_FILE if using.is_dir() else using, "features")[0]
         found = saved.assign(
             data, columns=columns, header=header, delimiter=delimiter, encoding=encoding, threads=threads
         )
         found.write(output, format=format, force=force)
     else:
-        database = read(data, columns, header, delimiter, encoding, schema, drop)
+        database = read(data, columns, header, delimiter, encoding, schema, drop, target)
         found = relatum.features(database, output, **wishes, format=format, force=force, threads=threads, quiet=quiet)
     shown = (found.catalogue if everything else found.selection(top)).to_dicts()
     if as_json:

@@ -55,8 +55,15 @@ Quiet = Annotated[bool, Option("--quiet", "-q", callback=_hush, help="Show no pr
 
 def read(
     data: str, columns: str | None, header: bool | None, delimiter: str | None, encoding: str | None,
-    schema: Path | None, drop: list[str] | None,
+    schema: Path | None, drop: list[str] | None, target: str | None = None,
 ) -> "relatum.Database":  # fmt: skip
     return relatum.read(
-        data, columns=columns, header=header, delimiter=delimiter, encoding=encoding, schema=schema, drop=drop or ()
+        data,
+        columns=columns,
+        header=header,
+        delimiter=delimiter,
+        encoding=encoding,
+        schema=schema,
+        drop=drop or (),
+        target=target,
     )

@@ -80,6 +80,7 @@ class Database:
     names_file: str | None = None  # where the display names came from
     schema: Schema = field(default_factory=dict)  # empty unless it was read from tables
     doubts: tuple[str, ...] = ()  # about the schema
+    borrowed: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))  # entities of an earlier database
     withheld: tuple[str, ...] = ()  # relations that were dropped
 
     @classmethod
@@ -154,7 +155,12 @@ class Database:
 
     def attribute(self, text: str, option: str) -> Attribute:
         """Find the column of an entity type that the user names."""
-        named = find_column(text, _columns_of(self.attributes), option)
+        named = find_column(text, _columns_of(self.all_attributes()), option)
+        if named[0] in self.relation_names.ids and named[1]:
+            raise InputError(
+                f"{option} takes a column of entities, and the rows of {quoted(named[0])} are links. Give them an "
+                "id column."
+            )
         if named[1] is None:
             raise InputError(f"{option} takes TABLE.COLUMN, and {quoted(text)} is a whole table.")
         return next(attribute for attribute in self.attributes if (attribute.table, attribute.column) == named)

@@ -26,7 +26,7 @@ class Row(NamedTuple):
     @property
     def width(self) -> int:
         """Count the cells up to the last that holds something."""
-        return max((place for place, cell in enumerate(self.cells, 1) if cell.strip()), default=0)
+        return next((place for place in range(len(self.cells), 0, -1) if self.cells[place - 1].strip()), 0)
 
 
 @dataclass(frozen=True)
@@ -146,7 +146,7 @@ class DelimitedFile:
         """Choose the one that cuts most rows into one number of cells. Names often hold the others, but seldom tabs."""
         fits: dict[str, tuple[bool, float, bool, bool]] = {}
         usual = usual_delimiter(self.path)
-        for delimiter in SEPARATORS:
+        for delimiter in (d for d in SEPARATORS if d.encode() in self._text):
             sample = self._sample(Dialect(delimiter, delimiter != "\t", delimiter == " "))
             counts = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
             if counts and 2 * counts.total() >= len(sample):

@@ -7,12 +7,12 @@ from pathlib import Path
 
 import polars as pl
 
-from relatum.formats.spreadsheet import PREDICTION_HEADINGS, guarded
+from relatum.formats.spreadsheet import LABEL_HEADINGS, PREDICTION_HEADINGS, guarded
 from relatum.runtime.errors import InputError, quoted
 from relatum.runtime.files import PathLike, check_output, has_content, replacing
 
 NOT_IN_TSV = r"[\t\r\n]"
-_RESULTS = PREDICTION_HEADINGS, ("id", "name", "v0")  # the first columns of what relatum writes
+_RESULTS = PREDICTION_HEADINGS, LABEL_HEADINGS, ("id", "name", "v0")  # the first columns of what relatum writes
 
 
 def write_tsv(frame: pl.DataFrame, path: Path, *, header: bool = True) -> None:
@@ -43,6 +43,15 @@ def write_table(frame: pl.DataFrame, path: Path, *, force: bool) -> None:
     check_table_output(path, force=force)
     with replacing(path) as temporary:
         WRITERS[path.suffix.lower()](frame, temporary)
+
+
+def write_program(text: str, path: Path, *, force: bool) -> None:
+    """A program replaces only one with the same first line, which says where it came from."""
+    check_output(path)
+    if has_content(path) and not force and not path.read_bytes().startswith(text.partition("\n")[0].encode()):
+        raise InputError(f"{path} exists, and is no such export of relatum's. Choose another name, or add --force.")
+    with replacing(path) as temporary:
+        temporary.write_bytes(text.encode())
 
 
 def _holds_results(path: Path) -> bool:

@@ -13,7 +13,7 @@ from relatum.formats.columns import heading_like
 from relatum.formats.delimited import DelimitedFile
 from relatum.formats.graphs import PART_FILES, find_file, read_graph
 from relatum.formats.labels import NAMES_FILE
-from relatum.formats.tables.reading import read_tables, table_files
+from relatum.formats.tables.reading import SOLE_FRAME, read_tables, table_files
 from relatum.formats.tables.schema_file import SCHEMA_FILE
 from relatum.formats.tables.sqlite import is_sqlite
 from relatum.formats.tables.wording import is_id
@@ -29,7 +29,7 @@ _EXAMPLES = {"world": EXAMPLES / "world/facts.tsv", "countries": EXAMPLES / "cou
 def read_database(source: Any, options: ReadOptions, familiar: Names | None = None) -> Database:
     """`familiar` holds relations known from elsewhere: a first row of triples that has one of them is no header."""
     if isinstance(source, Database | Graph):
-        if replace(options, drop=(), tables=False) != ReadOptions():
+        if replace(options, drop=(), tables=False, target=None) != ReadOptions():
             raise InputError("This data is already read, so the options for reading cannot act on it.")
         database = source if isinstance(source, Database) else Database.from_graphs({"": source})
     else:
@@ -40,7 +40,7 @@ def read_database(source: Any, options: ReadOptions, familiar: Names | None = No
             by_part = {key.casefold(): item for key, item in found.items()}
             found = {part: by_part[part] for part in PARTS if part in by_part}
         if options.tables and not isinstance(found, Path | Mapping):
-            found = {"table": found}
+            found = {SOLE_FRAME: found}
         if options.tables or _holds_tables(found):
             return read_tables(found, options)
         database = read_graph(found, options, familiar)

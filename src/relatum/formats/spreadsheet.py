@@ -3,6 +3,7 @@
 import polars as pl
 
 PREDICTION_HEADINGS = ("head", "relation", "tail", "score", "probability")  # these mark a file as guarded
+LABEL_HEADINGS = ("entity", "label", "probability")
 _FORMULA = r"'*[=+\-@\t\r]"  # a name that already starts with apostrophes gains one too, so that it reads back
 _NUMBER = r"^[+-][0-9.]+$"
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from relatum.data.database import Source
+from relatum.data.database import Database, Source
 from relatum.data.graph import ROLES
 from relatum.formats.columns import Columns, choose_roles
 from relatum.formats.delimited import DelimitedFile, Row
@@ -28,6 +28,8 @@ class ReadOptions:
     schema: Any = None  # of tables: a TOML file, or what one holds
     drop: Sequence[str] = ()
     tables: bool = False  # the data is known to be tables, even if it is one file or frame
+    target: str | tuple[str, str, str] | None = None  # a label column: as typed, or a model's table, column and kind
+    earlier: Database | None = None  # a model's, whose schema applies, and whose rows may be linked to
 
 
 def read_file(path: Path, options: ReadOptions) -> tuple[pl.DataFrame, Source]:

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
-from threadpoolctl import threadpool_limits
 
 from relatum.latent.groups import Group
 from relatum.latent.meanings import UNTOLD, explain
 from relatum.latent.model import LatentModel, cluster_name, feature_name
 from relatum.latent.selection import merits
 from relatum.latent.similarity import Comparison, Items, Similarity
+from relatum.runtime.blas import serial_blas
 from relatum.runtime.threads import mapped
 
 _TYPICAL = 3
@@ -33,7 +33,7 @@ class Catalogue(NamedTuple):
 
 def catalogue(model: LatentModel, threads: int) -> Catalogue:
     tables = [table for table, fitted in model.tables.items() if fitted.families]
-    with threadpool_limits(1):
+    with serial_blas():
         parts = mapped(lambda table: _described(model, table), tables, threads)
     features = pl.concat([pl.DataFrame(schema=_FEATURES), *(part.features for part in parts)], how="vertical_relaxed")
     meanings = pl.concat([pl.DataFrame(schema=_MEANINGS), *(part.meanings for part in parts)], how="vertical_relaxed")

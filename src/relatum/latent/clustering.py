@@ -11,8 +11,7 @@ from relatum.latent.settings import Settings
 from relatum.latent.similarity import Similarity
 from relatum.latent.spectral import Spectrum
 
-_STARTS = {"spectral": 3, "plain-spectral": 10}
-_BLOCK = 1 << 14
+_FEW, _BLOCK = 500, 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +91,8 @@ def cluster(name: str, similarity: Similarity, settings: Settings) -> Family:
 
 
 def around_centres(points: np.ndarray, copies: np.ndarray, k: int, settings: Settings) -> Clustering:
-    centres = k_means(points, copies, k, _STARTS[settings.method], np.random.default_rng([settings.seed, k]))
+    starts = 10 if settings.method == "plain-spectral" or len(points) <= _FEW else 3
+    centres = k_means(points, copies, k, starts, np.random.default_rng([settings.seed, k]))
     return Clustering(k, nearest(points, centres)[0].astype(np.uint8), centres)
 
 

@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, diags_array, eye_array, hstack
 
 from relatum.data.database import Database
 from relatum.latent.groups import Group, projections
-from relatum.latent.hypergraph import EdgeType, Hypergraph, column_of
+from relatum.latent.hypergraph import EdgeType, Hypergraph
 from relatum.latent.neighbourhoods import Level, own_numbers, shares
 from relatum.latent.profiles import EDGES, IDENTITIES, NEIGHBOURS, ROOT, Trees
 
@@ -98,12 +98,10 @@ def _named(database: Database, kind: str) -> pl.DataFrame:
 
 
 def _tokens(graph: Hypergraph) -> pl.DataFrame:
-    attributes = {column_of(a): a for a, _ in graph.attributes}
     types, rows = list(graph.types.codes), []
     for (column, value), holder in zip(graph.token_names.codes, graph.token_names.types, strict=True):
         if column.kind == "flag":
-            truth = (attributes[column].spellings or ["true"])[-1]
-            rows.append(("flag", types[holder], column.name or column.table, truth, False))
+            rows.append(("flag", types[holder], column.name or column.table, graph.truth_of(column), False))
         else:
             rows.append(("token", types[holder], column.name, value, column in graph.gapped))
     return pl.DataFrame(

@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from relatum.latent.agreement import overlap_filter
 from relatum.latent.clustering import Clustering, Family, cluster
@@ -13,6 +12,7 @@ from relatum.latent.hypergraph import Hypergraph
 from relatum.latent.profiles import COMPONENTS
 from relatum.latent.settings import Settings
 from relatum.latent.similarity import MOST_EXACT, Comparison, Items, Similarity, scales_of
+from relatum.runtime.blas import serial_blas
 from relatum.runtime.errors import InputError
 from relatum.runtime.threads import mapped
 
@@ -43,6 +43,12 @@ class Fitted:
     def names(self) -> list[str]:
         return [f"{family.name}_k{clustering.k}" for family, clustering in self.clusterings()]
 
+    def only(self, kept: list[bool]) -> "Fitted":
+        chosen = [clustering if keep else None for (_, clustering), keep in zip(self.clusterings(), kept, strict=True)]
+        return replace(
+            self, families=_regrouped(self.families, chosen), memberships=self.memberships[np.array(kept, bool)]
+        )
+
     def assign(
         self, fitted: Items, graph: Hypergraph, rows: np.ndarray, settings: Settings, threads: int
     ) -> np.ndarray:
@@ -55,7 +61,7 @@ class Fitted:
             def join(family: Family, comparison: Comparison = comparison) -> list[np.ndarray]:
                 return family.assign(Similarity(comparison, family.weights, self.scales))
 
-            with threadpool_limits(1):
+            with serial_blas():
                 blocks.append(np.stack([labels for part in mapped(join, self.families, threads) for labels in part]))
         return np.hstack(blocks)
 
@@ -71,8 +77,7 @@ def fit(graph: Hypergraph, group: Group, settings: Settings, threads: int, advan
         advance()
         return family
 
-    with threadpool_limits(1):  # the interpretations run side by side instead
-        families = mapped(family_of, _distinct_interpretations(settings, scales), threads)
+    families = mapped(family_of, _distinct_interpretations(settings, scales), threads)
     return completed(group, landmarks, scales, filtered(families, settings.alpha), comparison, settings, threads)
 
 

@@ -9,6 +9,7 @@ from scipy.sparse import csr_array
 
 from relatum.data.database import Attribute, Database
 from relatum.data.graph import run_starts
+from relatum.runtime.errors import InputError, listed
 
 Key = TypeVar("Key", bound=Hashable)
 
@@ -65,6 +66,39 @@ class Hypergraph:
         self.numbers = self._numbers()  # every stored entry is a value, even 0
         self.ranges: np.ndarray = self._ranges(like)
 
+    def of_later(self, database: Database) -> "Hypergraph":
+        """Code later data like this. Refuse it if it lacks what this has, and withhold whatever this never saw."""
+        ours, theirs = ({column_of(a) for a in each.all_attributes()} for each in (self.database, database))
+        known, given = (set(each.relation_names.ids) for each in (self.database, database))
+        missing = sorted(f"{table}.{column} ({kind})" for table, column, kind in ours - theirs)
+        if missing := missing + (sorted(known - given) if self.database.schema or not known & given else []):
+            raise InputError(
+                f"The model was made with {listed(missing)}, which this data lacks. Add them, or fit anew."
+            )
+        if not set(database.types.ids) & set(self.database.types.ids):
+            raise InputError(f"The model is of {listed(self.database.types.ids)}, and this data has none of them.")
+        unwanted = given - known if self.database.schema else self.database.withheld
+        gone = {column[:2] for column in theirs - ours} | {(name, None) for name in unwanted}
+        return Hypergraph(database.withholding(gone), like=self)
+
+    def lineage(self) -> Iterator["Hypergraph"]:
+        """Give this one, and then those that it is coded like."""
+        yield self
+        yield from self._like.lineage() if self._like else ()
+
+    def row_ends(self, vertex: int) -> list[int]:
+        """Give the entities of the fact whose row a vertex is."""
+        code = int(np.searchsorted(self._first_rows, vertex, "right")) - 1
+        row = self.database.relations[code].rows[vertex - self._first_rows[code]]
+        return [int(self.vertices[entity]) for entity in row if entity >= 0]
+
+    @cached_property
+    def vertex_entities(self) -> np.ndarray:
+        """Give each vertex's entity, or -1."""
+        entities = np.full(self.size, -1)
+        entities[self.vertices] = np.arange(len(self.vertices))
+        return entities
+
     def _number_vertices(self, like: "Hypergraph | None") -> list[int]:
         database = self.database
         codes = np.array([self.types.code(name) for name in database.types.ids], np.int32)
@@ -92,6 +126,10 @@ class Hypergraph:
         return {
             column_of(a) for a, held in self.attributes if len(held) and len(held) < sizes[self.vertex_types[held[0]]]
         }
+
+    def truth_of(self, flag: Column) -> str:
+        """Give a flag's true value as the data spells it."""
+        return next((a.spellings[-1] for a, _ in self.attributes if column_of(a) == flag and a.spellings), "true")
 
     def ends_of(self, code: int) -> list[np.ndarray]:
         """Give the vertices at each position of a relation, with -1 for an empty place, and last any of its rows."""

@@ -1,7 +1,7 @@
 """A database's latent features: fitting them, giving new entities their clusters, and saving them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
@@ -17,7 +17,7 @@ from relatum.latent.settings import Settings
 from relatum.latent.similarity import Items
 from relatum.latent.spectral import Spectrum
 from relatum.latent.vectors import fit_vectors
-from relatum.runtime.errors import InputError, listed
+from relatum.runtime.blas import serial_blas
 from relatum.runtime.progress import progress
 
 _FEWEST = 3  # items that can be put in two clusters
@@ -41,11 +41,11 @@ class LatentModel:
     @classmethod
     def fit(
         cls, database: Database, groups: Sequence[Group], settings: Settings, threads: int, *, quiet: bool = True,
-        vectors: np.ndarray | None = None,
+        vectors: np.ndarray | None = None, graph: Hypergraph | None = None,
     ) -> "LatentModel":  # fmt: skip
         """With `vectors`, a row for each entity, those are clustered in place of the neighbourhoods."""
-        graph, found = Hypergraph(database), []
-        with progress("Clustering", len(groups) * len(settings.interpretations), quiet=quiet) as bar:
+        graph, found = graph or Hypergraph(database), []
+        with serial_blas(), progress("Clustering", len(groups) * len(settings.interpretations), quiet=quiet) as bar:
             for group in groups:
                 bar.describe("-".join(group.types))
                 ours = None if vectors is None else vectors[group.items[:, 0]]
@@ -72,38 +72,33 @@ class LatentModel:
 
     def assign(self, database: Database, threads: int) -> list[Memberships]:
         """Give the items of another database their clusters. One that was clustered keeps its own."""
-        graph = self.graph if database is self.database else Hypergraph(self._comparable(database), like=self.graph)
+        graph = self.graph if database is self.database else self.graph.of_later(database)
         groups = {group.types: group for group in groups_of(graph.database, pairs=self.settings.pairs)}
         found = []
         for table, fitted in self.tables.items():
             group = groups.get(fitted.group.types, Group(fitted.group.types, fitted.group.items[:0]))
-            rows = graph.vertices[group.items]
-            places = fitted.group.places(rows)
-            labels = fitted.memberships[:, places] if len(fitted.group.items) else np.empty((0, len(rows)), np.uint8)
-            if fitted.families and (places < 0).any():
-                labels[:, places < 0] = fitted.assign(
-                    self.landmarks(table), graph, rows[places < 0], self.settings, threads
-                )
-            found.append(_named(table, fitted, group, labels))
+            found.append(
+                _named(table, fitted, group, self.clusters(table, graph, graph.vertices[group.items], threads))
+            )
         return found
 
-    def _comparable(self, database: Database) -> Database:
-        """Refuse data that lacks what the clusters rest on, and withhold whatever they never saw."""
-        ours, theirs = ({(a.table, a.column, a.kind) for a in d.all_attributes()} for d in (self.database, database))
-        known, given = (set(d.relation_names.ids) for d in (self.database, database))
-        missing = sorted(f"{table}.{column} ({kind})" for table, column, kind in ours - theirs)
-        if missing := missing + (sorted(known - given) if self.database.schema else []):
-            raise InputError(
-                f"The features were made with {listed(missing)}, which this data lacks. Add them, or fit anew."
+    def clusters(self, table: str, graph: Hypergraph, rows: np.ndarray, threads: int) -> np.ndarray:
+        """Give (clusterings, items) for rows of vertices, in this model's graph or in a later one."""
+        fitted = self.tables[table]
+        places = fitted.group.places(rows)
+        labels = fitted.memberships[:, places] if fitted.families else np.empty((0, len(rows)), np.uint8)
+        if fitted.families and (places < 0).any():
+            labels[:, places < 0] = fitted.assign(
+                self.landmarks(table), graph, rows[places < 0], self.settings, threads
             )
-        if not set(database.types.ids) & set(self.database.types.ids):
-            raise InputError(f"The features are of {listed(self.database.types.ids)}, and this data has none of them.")
-        if known and not known & given:
-            raise InputError(
-                f"The features rest on the relations {listed(sorted(known))}, and this data has none of them."
-            )
-        unwanted = given - known if self.database.schema else self.database.withheld
-        return database.withholding({key[:2] for key in theirs - ours} | {(name, None) for name in unwanted})
+        return labels
+
+    def only(self, names: Set[str]) -> "LatentModel | None":
+        """Keep the clusterings named as `table_clustering`, if there are any."""
+        tables = {table: f.only([f"{table}_{name}" in names for name in f.names()]) for table, f in self.tables.items()}
+        model = LatentModel(self.database, self.settings, {table: f for table, f in tables.items() if f.families})
+        vars(model)["graph"] = self.graph
+        return model if model.tables else None
 
     def to_plain(self) -> dict[str, Any]:
         """Give all but the database as plain values and arrays."""

@@ -37,11 +37,11 @@ def _number(row: Row) -> str:
     exact = deviation <= 1e-6 * min(gap, abs(mean))
     if row["kind"] == "date":
         unit, word = (_DAY, "days") if deviation >= _DAY else (3600, "hours")
-        shown = _date(mean, gap) + ("" if exact else f" ± {_rounded(deviation / unit, math.inf)} {word}")
-        others = _date(theirs, gap) if row["others_share"] else ""
+        shown = date_text(mean, gap) + ("" if exact else f" ± {rounded(deviation / unit, math.inf)} {word}")
+        others = date_text(theirs, gap) if row["others_share"] else ""
     else:
-        shown = f"{mean:.10g}" if exact else f"{_rounded(mean, min(deviation, gap))} ± {_rounded(deviation, math.inf)}"
-        others = _rounded(theirs, gap) if row["others_share"] else ""
+        shown = f"{mean:.10g}" if exact else f"{rounded(mean, min(deviation, gap))} ± {rounded(deviation, math.inf)}"
+        others = rounded(theirs, gap) if row["others_share"] else ""
     whose = f"the mean {row['subject']} of {_links(row)}" if row["level"] else row["subject"]
     some = "" if row["share"] > 0.9 else f"{_percent(row['share'])} have one; "
     return f"{whose} is {shown} ({some}others {others or 'have none'})"
@@ -92,13 +92,14 @@ def _percent(share: float) -> str:
     return "<1%" if 1e-9 < share < 0.005 else ">99%" if 0.995 <= share < 1 - 1e-9 else f"{abs(share):.0%}"
 
 
-def _rounded(value: float, precision: float) -> str:
+def rounded(value: float, precision: float) -> str:
     """Keep three digits, or more down to the second of `precision`. Four get no comma, since they may be a year."""
     digits = 3 if not value or not 0 < precision < abs(value) else max(3, 2 + int(math.log10(abs(value) / precision)))
     value = float(f"{value:.{min(digits, 15)}g}")
     return f"{value:,.15g}" if 10_000 <= abs(value) < 1e15 else f"{value + 0:.15g}"
 
 
-def _date(seconds: float, gap: float) -> str:
+def date_text(seconds: float, gap: float) -> str:
+    """Give the time of day too, if it takes that to show the gap."""
     moment = datetime(1970, 1, 1, tzinfo=UTC) + timedelta(seconds=min(seconds, _LAST_SECOND))
     return moment.strftime("%Y-%m-%d %H:%M" if gap < 2 * _DAY else "%Y-%m-%d")

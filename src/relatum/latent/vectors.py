@@ -1,7 +1,6 @@
 """Clustering entities by a trained embedding, in place of their neighbourhoods."""
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from relatum.latent.clustering import Family, around_centres
 from relatum.latent.fitting import Fitted, completed, filtered
@@ -22,8 +21,7 @@ def fit_vectors(graph: Hypergraph, group: Group, vectors: np.ndarray, settings: 
     comparison = Comparison(items, items, settings.exact)
     counts = settings.counts(len(landmarks), len(landmarks))
     points = _directions(vectors[landmarks], 2 * max(counts, default=1))
-    with threadpool_limits(1):
-        found = mapped(lambda k: around_centres(points, np.ones(len(points)), k, settings), counts, threads)
+    found = mapped(lambda k: around_centres(points, np.ones(len(points)), k, settings), counts, threads)
     clusterings = [c for clustering in found if (c := clustering.renumbered()[0]).count > 1]
     families = filtered([Family(FAMILY, np.array(INTERPRETATIONS["everything"]), clusterings)], settings.alpha)
     return completed(group, landmarks, scales_of(comparison, threads), families, comparison, settings, threads)

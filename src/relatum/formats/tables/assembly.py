@@ -10,24 +10,28 @@ from relatum.data.database import Attribute, Database, Relation
 from relatum.data.names import Names
 from relatum.data.schema import DATE_KINDS, Link, Schema, Table
 from relatum.formats.tables import values
-from relatum.formats.tables.cells import Cells
+from relatum.formats.tables.cells import ABSENT, Cells
 from relatum.formats.tables.matching import dangling, distinct_keys, key_text, match
 from relatum.formats.tables.wording import stem
 from relatum.runtime.errors import InputError, listed, quoted
 from relatum.runtime.progress import log
 
 
-def assemble(tables: Mapping[str, Cells], schema: Schema) -> Database:
-    return _Assembly(tables, schema).database()
+def assemble(tables: Mapping[str, Cells], schema: Schema, earlier: Database | None = None) -> Database:
+    """If the tables are only a part of a database that was `earlier`, its other entities are listed as borrowed."""
+    return _Assembly(tables, schema, earlier).database()
 
 
 class _Assembly:
-    def __init__(self, tables: Mapping[str, Cells], schema: Schema) -> None:
+    def __init__(self, tables: Mapping[str, Cells], schema: Schema, earlier: Database | None) -> None:
         self._schema = schema
         self._cells = {name: self._once_each(name, cells) for name, cells in tables.items()}
         self._sources = {name: replace(cells.source, dangling={}) for name, cells in self._cells.items()}
         ids = {name: self._row_ids(name) for name, table in schema.items() if table.shape == "entities"}
         self._ids = dict(sorted((ids | self._tableless_ids()).items()))
+        self._own = {name: len(ids) for name, ids in self._ids.items()}
+        if earlier and (more := self._to_borrow(earlier)):
+            self._ids = {name: pl.concat([ids, more.get(name, ids.clear())]) for name, ids in self._ids.items()}
         self._sorted = {name: ids.sort() for name, ids in self._ids.items()}
         self._starts = dict(zip(self._ids, np.cumsum([0, *map(len, self._ids.values())]).tolist(), strict=False))
         self._codes: dict[str, np.ndarray] = {}
@@ -41,7 +45,7 @@ class _Assembly:
                 relations[name] = self._link_table(name)
             if table.shape in ("links", "nothing"):
                 continue
-            codes = self._row_codes(name)
+            codes = self._row_codes(name)[: len(self._cells[name].frame)]
             attributes += self._attributes(name, codes)
             for link in table.links:
                 if link is not table.extends:
@@ -54,11 +58,34 @@ class _Assembly:
                 labels.scatter(codes[codes >= 0], shown.to_series().replace("", None).filter(codes >= 0))
         ids = pl.concat([pl.Series(dtype=pl.String), *self._sorted.values()])
         types = np.repeat(np.arange(len(self._ids), dtype=np.int32), [len(ids) for ids in self._ids.values()])
+        borrowed = (self._row_codes(name)[own:] for name, own in self._own.items() if own < len(self._ids[name]))
         return Database(
             Names(ids, labels), _names(list(self._ids)), types, _names(list(relations)),
             tuple(relations[name] for name in sorted(relations)), tuple(attributes), schema=self._schema,
             sources=tuple(self._sources.values()),
+            borrowed=np.concatenate([types[:0], *borrowed]),
         )  # fmt: skip
+
+    def _to_borrow(self, earlier: Database) -> dict[str, pl.Series]:
+        """List the earlier ids that are not here, if a table of use is absent or a link names one of them."""
+        before = {
+            name: earlier.entities.ids.gather(earlier.members(code)) for code, name in enumerate(earlier.types.ids)
+        }
+        more = {name: ids.filter(match(ids, self._ids[name]) < 0) for name, ids in before.items() if name in self._ids}
+        for name, table in self._schema.items():
+            cells, known = self._cells[name], earlier.schema[name]
+            if cells.source.format == ABSENT and (
+                known.shape in ("entities", "links") or {*known.columns.values()} - {"ignore"}
+            ):
+                if known.extends and self._own[known.extends.to]:
+                    raise InputError(
+                        f"The data lacks the table {quoted(name)}, which has columns of {known.extends.to}. Add it."
+                    )
+                return more
+            for link in (link for link in table.links if link.to in self._schema and link.to in more and not link.on):
+                if (match(key_text(cells.frame, link.columns), more[link.to]) >= 0).any():
+                    return more
+        return {}
 
     def _once_each(self, name: str, cells: Cells) -> Cells:
         """Check a table's key, and count a row that is repeated whole once."""

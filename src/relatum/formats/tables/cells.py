@@ -20,6 +20,7 @@ from relatum.runtime.errors import InputError, quoted
 from relatum.runtime.progress import log
 
 _INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0\.\d+")
+ABSENT = "absent"  # the format of a table that later data leaves out
 MOST_COLUMNS, _MOST_JUDGED = 20_000, 50
 
 
@@ -54,7 +55,9 @@ def file_cells(path: Path, table: str, delimiter: str | None, encoding: str | No
     source = Source(str(path), str(file.dialect), True, {}, len(kept), empty, header.line - 1, table=table)
     columns = [kept[str(place)].alias(name) for place, name in enumerate(headings)]
     indices = kept["index"]
-    commas = has_decimal_commas([cell for row in body for cell in row.cells[:_MOST_JUDGED]])
+    commas = has_decimal_commas(
+        [cell for row in body for cell in row.cells[:_MOST_JUDGED] if "," in cell or "." in cell]
+    )
     return Cells(
         _named(columns), source, lambda row: f"{path}:{file.row_at(header.line, indices[row]).line}",
         decimal_commas=file.dialect.delimiter == ";" if commas is None else commas,

@@ -7,12 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from relatum.data.database import Database
-from relatum.data.schema import Schema, Table
+from relatum.data.merging import completed
+from relatum.data.schema import Schema
 from relatum.formats.frames import read_typed_file
 from relatum.formats.spreadsheet import unguarded
 from relatum.formats.tables.assembly import assemble
 from relatum.formats.tables.cells import Cells, file_cells, frame_cells
-from relatum.formats.tables.declarations import declarations, dropped
+from relatum.formats.tables.declarations import declarations, dropped, with_absent_tables, with_target
 from relatum.formats.tables.inference import infer
 from relatum.formats.tables.schema_file import SCHEMA_FILE, read_schema, schema_from
 from relatum.formats.tables.sqlite import is_sqlite, sqlite_cells
@@ -21,7 +22,7 @@ from relatum.runtime.errors import InputError, listed, quoted
 from relatum.runtime.files import as_path
 from relatum.runtime.progress import log
 
-MOST_TABLES = 1000
+MOST_TABLES, SOLE_FRAME = 1000, "table"
 _TABLE_FILE = re.compile(r"(?!~\$)([^.].*?)\.((csv|tsv)(\.gz)?|parquet)", re.IGNORECASE)  # no hidden or lock files
 _OTHER_DATA = re.compile(r"[^.~].*\.(xlsx?|ods|zip|jsonl|parquet|feather)", re.IGNORECASE)
 
@@ -36,8 +37,10 @@ def table_files(folder: Path) -> dict[str, Path]:
 
 def read_tables(source: Path | Mapping[str, Any], options: ReadOptions) -> Database:
     tables = dict(sorted(_cells(source, options).items()))
-    given = _given_schema(source, options.schema)
-    declared = declarations(tables, given, lenient=given is options.schema)
+    if options.earlier:
+        tables = with_absent_tables(tables, options.earlier.schema, options.target)
+    given = options.earlier.schema if options.earlier else _given_schema(source, options.schema)
+    declared = with_target(declarations(tables, given, lenient=bool(options.earlier)), tables, options.target)
     for name, cells in tables.items():
         if declared[name].guarded:
             tables[name] = replace(cells, frame=unguarded(cells.frame))
@@ -50,9 +53,17 @@ def read_tables(source: Path | Mapping[str, Any], options: ReadOptions) -> Datab
         log.warning(doubt)
     if doubts:
         log.warning("To settle that, run `relatum inspect DATA -o schema.toml`, correct it, and pass it as --schema.")
-    for name in sorted({link.to for table in declared.values() for link in table.links} - tables.keys()):
+    for name in (
+        ()
+        if options.earlier
+        else sorted({link.to for table in declared.values() for link in table.links} - tables.keys())
+    ):
         log.info(f"There is no table {quoted(name)}, so its entities are the values that link to it.")
-    return replace(assemble(tables, schema), doubts=doubts)
+    database = replace(assemble(tables, schema, options.earlier), doubts=doubts)
+    if options.earlier and len(database.borrowed):
+        log.info(f"The data holds only some of the rows, so {len(database.borrowed):,} more are taken from the model.")
+        return completed(database, options.earlier)
+    return database
 
 
 def _cells(source: Path | Mapping[str, Any], options: ReadOptions) -> dict[str, Cells]:
@@ -88,7 +99,7 @@ def _given_schema(source: Path | Mapping[str, Any], schema: Any) -> Schema:
         return read_schema(beside) if beside and beside.is_file() else {}
     if not isinstance(schema, Mapping):
         return read_schema(as_path(schema))
-    return schema if all(isinstance(table, Table) for table in schema.values()) else schema_from(schema, "The schema")
+    return schema_from(schema, "The schema")
 
 
 def _check_not_triples(tables: Mapping[str, Cells], schema: Schema, given: Schema) -> None:

@@ -12,6 +12,7 @@ MOST_UNREADABLE = 0.05  # a column stays one of numbers or dates with this share
 MISSING: tuple[str, ...] = ("na", "n/a", "#n/a", "nan", "null", "none", "nat", "?", "-", ".", "\\n", "inf", "-inf")
 MISSING += ("#div/0!", "#value!", "#ref!", "0000-00-00", "0000-00-00 00:00:00")
 _TRUTHS = (("0", "1"), ("0.0", "1.0"), ("false", "true", "f", "t"), ("no", "yes", "n", "y"))  # false, true, ...
+TRUE_WORDS = [word for family in _TRUTHS for word in family[1::2]]
 _CODES = {"type", "code", "category", "class", "kind", "status", "group", "zip", "zipcode", "postcode", "phone", "ssn"}
 _MOMENTS = {"date", "time", "timestamp", "at", "day", "dt", "ts"}
 _POINT = r"^[+-]?(\d+|[1-9]\d{0,2}(,\d{3})+)?(\.\d*)?([eE][+-]?\d+)?$"

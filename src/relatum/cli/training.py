@@ -1,0 +1,128 @@
+"""The `train` command."""
+
+import time as clock
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Exit, Option
+
+import relatum
+from relatum.cli import display, label_display
+from relatum.cli.options import (
+    Columns,
+    Data,
+    Delimiter,
+    Drop,
+    Encoding,
+    Header,
+    HeldRelations,
+    Json,
+    Quiet,
+    Schema,
+    Seed,
+    Threads,
+    read,
+)  # fmt: skip
+from relatum.runtime.progress import log
+
+
+def _fact(text: str, *names: str) -> Any:
+    return Option(
+        *names, help=text, rich_help_panel="Missing facts (by default, settings follow from the graph's shape)"
+    )
+
+
+def _label(text: str, default: str | bool = False, *names: str, **more: Any) -> Any:
+    return Option(*names, help=text, show_default=default, rich_help_panel="Missing labels", **more)
+
+
+def _tree(text: str, default: str | bool = False, *names: str, **more: Any) -> Any:
+    return Option(*names, help=text, show_default=default, rich_help_panel="Trees", **more)
+
+
+def train(
+    data: Data,
+    output: Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="The model file to write.")] = None,
+    model: Annotated[str, Option(help="auto; for facts also ComplEx or DistMult; for labels also tree.")] = "auto",
+    effort: Annotated[str, Option(help="low, normal or high.")] = "normal",
+    seed: Seed = 0,
+    threads: Threads = None,
+    drop: Drop = None,
+    target: Annotated[str | None, _label("The column to predict.", metavar="T.COL")] = None,
+    folds: Annotated[
+        str | None, _label("A number, 0 for none, or a file of id and fold.", "10", metavar="N|FILE")
+    ] = None,
+    time: Annotated[
+        str | None, _label("The moment of each prediction. Only earlier rows are used.", metavar="T.COL")
+    ] = None,
+    no_time: Annotated[bool, _label("Use linked rows whatever their dates.", False, "--no-time")] = False,
+    task: Annotated[str | None, _label("classes or number, for a column of numbers.", "by its values")] = None,
+    hops: Annotated[int | None, _label("How many links away the features look.", "2")] = None,
+    on: Annotated[str | None, _tree("The predicates to test: original, latent or both.", "both")] = None,
+    modes: Annotated[Path | None, _tree("The tests to try.", "from the schema", metavar="FILE")] = None,
+    criterion: Annotated[str | None, _tree("gain-ratio or gain.", "gain-ratio")] = None,
+    min_cases: Annotated[int | None, _tree("The fewest examples in a branch.", "2")] = None,
+    penalty: Annotated[float | None, _tree("How much of its cost a test must repay. 0 is plain TILDE.", "1")] = None,
+    aggregates: Annotated[
+        bool | None, _tree("Try counts, means and sums.", "yes", "--aggregates/--no-aggregates")
+    ] = None,
+    lookahead: Annotated[
+        bool | None, _tree("Try a link with a test on its end.", "yes", "--lookahead/--no-lookahead")
+    ] = None,
+    prune: Annotated[bool | None, _tree("Apply C4.5's pruning.", "yes", "--prune/--no-prune")] = None,
+    alpha: Annotated[float | None, _tree("The overlap filter of the latent features.", "0.9")] = None,
+    valid: Annotated[float | None, _fact("The share of facts to hold out, if DATA has no valid part.")] = None,
+    relations: HeldRelations = None,
+    resume: Annotated[bool, _fact("Go on from the checkpoint of a run that was killed.", "--resume")] = False,
+    dim: Annotated[int | None, _fact("Real numbers for each entity.")] = None,
+    epochs: Annotated[int | None, _fact("The most passes over the facts.")] = None,
+    batch: Annotated[int | None, _fact("Queries in a step. A fact gives two.")] = None,
+    negatives: Annotated[int | None, _fact("Entities drawn in a step, beside the batch's own answers.")] = None,
+    learning_rate: Annotated[float | None, _fact("Adagrad's first rate.")] = None,
+    n3: Annotated[float | None, _fact("The weight of the N3 penalty.")] = None,
+    device: Annotated[str, _fact("cpu, cuda, or auto for a GPU if there is one.")] = "cpu",
+    columns: Columns = None,
+    header: Header = None,
+    delimiter: Delimiter = None,
+    encoding: Encoding = None,
+    schema: Schema = None,
+    as_json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Learn to predict missing facts or, with --target, missing labels."""
+    if output is None and target is None:
+        raise relatum.InputError("Name the model file to write, with --output MODEL.")
+    if time and no_time:
+        raise relatum.InputError("Give either --time or --no-time.")
+    began = clock.perf_counter()
+    trained = relatum.train(
+        read(data, columns, header, delimiter, encoding, schema, drop, target), output, target=target, model=model,
+        effort=effort, seed=seed, threads=threads, quiet=quiet, dim=dim, epochs=epochs, batch=batch,
+        negatives=negatives, learning_rate=learning_rate, n3=n3, valid=valid, relations=relations or (), device=device,
+        resume=resume, folds=folds, time=False if no_time else time, task=task, hops=hops, on=on, modes=modes,
+        criterion=criterion, min_cases=min_cases, penalty=penalty, aggregates=aggregates, lookahead=lookahead,
+        prune=prune, alpha=alpha,
+    )  # fmt: skip
+    seconds = clock.perf_counter() - began
+    if target is None:
+        _report_facts(trained, seconds, as_json)
+    elif as_json:
+        display.as_json({"seconds": seconds, **trained.report, "classes": trained.classes, "tree": trained.tree})
+    else:
+        label_display.training(trained, seconds)
+        if output is None:
+            log.info("To keep the model, add -o MODEL.")
+
+
+def _report_facts(trained: "relatum.FactModel", seconds: float, as_json: bool) -> None:
+    if as_json:
+        display.as_json({
+            "seconds": seconds, "valid": trained.valid and trained.valid.to_dict(), "facts": trained.facts,
+            "epochs": trained.epochs, "interrupted": trained.interrupted, "settings": asdict(trained.settings),
+        })  # fmt: skip
+    else:
+        display.training(trained, seconds)
+    if trained.interrupted:
+        log.warning("To finish it, repeat the command with --resume.")
+        raise Exit(1)

@@ -1,0 +1,1 @@
+"""The missing-labels job: the target, its features, folds, leak checks, and the models that users train."""

@@ -1,0 +1,91 @@
+"""Cross-validation folds: stratified, forward in time, or as a file gives them."""
+
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import polars as pl
+
+from relatum.formats.tables.cells import file_cells, frame_cells
+from relatum.formats.tables.matching import match
+from relatum.labelling.task import Task
+from relatum.runtime.errors import InputError, check_range, quoted
+from relatum.runtime.files import as_path
+
+MOST_FOLDS = 1000
+
+
+class Fold(NamedTuple):
+    name: str
+    train: np.ndarray  # places among the labelled entities
+    test: np.ndarray
+
+
+def folds_of(task: Task, wish: Any, seed: int) -> list[Fold]:
+    """`wish` is a number, or a file or frame of ids and folds. Under a clock, a fold trains on earlier rows alone."""
+    moments = task.scene.clock.moments[task.entities] if task.scene.clock else None
+    if isinstance(wish, str) and wish.strip().lstrip("-").isdecimal():
+        wish = int(wish)
+    if isinstance(wish, int | float | np.number):
+        check_range("--folds", wish, 0, MOST_FOLDS)  # type: ignore[arg-type]
+        if wish == 1:
+            raise InputError("--folds must be at least 2, or 0 to skip the cross-validation.")
+        if not wish:
+            return []
+        count = min(int(wish), len(task.labels))
+        assigned = pl.Series(_stratified(task, count, seed) if moments is None else _by_time(moments, count))
+    else:
+        assigned = _given(task, wish)
+    folds = []
+    for name in assigned.unique().sort():
+        tested = (assigned == name).to_numpy()
+        train = np.flatnonzero(~tested if moments is None else moments < moments[tested].min())
+        if len(train) > 1:
+            folds.append(Fold(str(name), train, np.flatnonzero(tested)))
+    if not folds:
+        cause = "too few different folds" if moments is None else "no fold with earlier rows to learn from"
+        raise InputError(f"There is nothing to cross-validate on: {cause}. Give other --folds, or 0 to skip it.")
+    return folds
+
+
+def _stratified(task: Task, count: int, seed: int) -> np.ndarray:
+    """Deal the rows out in the order of their labels. A class smaller than the folds is in only some of them."""
+    random = np.random.default_rng(seed)
+    order = np.lexsort((random.random(len(task.labels)), task.labels))
+    dealt = np.arange(len(order)) % count
+    if task.classes is None:  # or the first fold would always get the lowest of each round
+        dealt = random.permuted(np.tile(np.arange(count), (len(order) // count + 1, 1)), axis=1).ravel()[: len(order)]
+    return np.asarray(dealt[order.argsort()])
+
+
+def _by_time(moments: np.ndarray, count: int) -> np.ndarray:
+    """Cut into one more period than there are folds. Rows of one moment stay together."""
+    return np.asarray(np.sort(moments).searchsorted(moments) * (count + 1) // len(moments))
+
+
+def _given(task: Task, source: Any) -> pl.Series:
+    if isinstance(source, str | Path):
+        if not as_path(source).is_file():
+            raise InputError(
+                f"--folds takes a number, or a file with the columns id and fold; got {quoted(str(source))}."
+            )
+        cells = file_cells(as_path(source), "folds", None, None)
+    else:
+        cells = frame_cells(source, "folds", "the folds frame")
+    names = [name for name in cells.frame.columns if "fold" in name.casefold()] or cells.frame.columns[1:]
+    if cells.frame.width != 2 or len(names) != 1:
+        raise InputError(f"{cells.source.name} must have two columns, id and fold.")
+    ids, folds = cells.frame.drop(names).to_series(), cells.frame[names[0]].str.strip_chars().str.strip_suffix(".0")
+    if len(again := (~ids.is_first_distinct()).arg_true()):
+        raise InputError(f"{cells.place(again[0])}: {quoted(str(ids[again[0]]))} has a fold already. Delete one line.")
+    wanted = task.database.entities.ids.gather(task.entities)
+    found = folds.extend_constant(None, 1).gather(match(wanted, ids))
+    if found.null_count():
+        lacking = wanted.filter(found.is_null())
+        raise InputError(
+            f"{cells.source.name} gives no fold for {quoted(lacking[0])}; {len(lacking):,} labelled rows have none. "
+            "Add them."
+        )
+    if found.n_unique() > MOST_FOLDS:
+        raise InputError(f"{cells.source.name} has {found.n_unique():,} folds, and the limit is {MOST_FOLDS:,}.")
+    return found.cast(pl.Int64) if found.str.contains(r"^(0|[1-9]\d{0,9})$").all() else found

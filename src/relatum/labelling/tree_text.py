@@ -1,0 +1,153 @@
+"""A tree in words: drawn whole, or as the path that one entity takes, with the rows that put it there."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from relatum.labelling.naming import Fact, Naming
+from relatum.labelling.task import Scene
+from relatum.labelling.tilde import TreeModel
+from relatum.latent.catalogue import catalogue
+from relatum.latent.sentences import date_text
+from relatum.trees.bindings import Bindings
+from relatum.trees.logic import KEY, Bound, Constant, Literal, Predicates, Test
+from relatum.trees.queries import letter, variables_of
+from relatum.trees.tables import Table
+from relatum.trees.tree import Node
+
+_MOST_FACTS = 5
+
+
+class TreeText:
+    def __init__(self, model: TreeModel) -> None:
+        self._model, self._naming = model, Naming(model.task.scene.graph)
+        self._predicates = model.predicates(model.task.scene, model.task.entities[:1])
+        tests = [node.test for node in model.root.walk() if node.test]
+        self._uses = Counter(
+            a for test in tests for literal in test.literals for a in literal.arguments if isinstance(a, int)
+        )
+
+    def drawn(self) -> list[str]:
+        heading = f"{self._model.task.name} of {self._model.task.type} {letter(KEY)}:"
+        return [heading, *self._lines(self._model.root, {KEY: letter(KEY)}, "", "")]
+
+    def reasons(self, scene: Scene, vertex: int) -> list[dict[str, Any]]:
+        """Give each test on the entity's path, with one set of rows that satisfies all that hold."""
+        predicates = self._model.predicates(scene, np.array([vertex]))
+        node, bindings, names, steps = self._model.root, Bindings.of(np.array([vertex])), {KEY: letter(KEY)}, []
+        while node.test:
+            opened = node.test if node.test.aggregate else _opened(node.test)
+            passed = bindings.given(opened, predicates)
+            holds, text, below = len(passed.keys) > 0, *self._test(node.test, names)
+            steps.append(
+                (node.test, holds, " ".join([text, *(f"[{meaning}]" for meaning in self._meanings(node.test))]))
+            )
+            node, bindings, names = (node.branches[0], passed, below) if holds else (node.branches[1], bindings, names)
+        values, naming = bindings.one_solution(), Naming(scene.graph)
+        found = [
+            {
+                "text": f"{'yes' if holds else 'no'}: {text}",
+                "facts": _facts(test, values, predicates, naming) if holds else [],
+            }
+            for test, holds, text in steps
+        ]
+        most, label = node.counts.max(), self._model.class_of(node)
+        leaf = f"{most:,} of the {node.counts.sum():,} training rows on this path are {label}"
+        return [*found, {"text": leaf, "facts": []}]
+
+    def _lines(self, node: Node, names: Mapping[int, str], lead: str, indent: str) -> Iterator[str]:
+        if node.test is None:
+            yield f"{lead}{self._model.class_of(node)} ({node.counts.max():,} of {node.counts.sum():,})"
+            return
+        text, below = self._test(node.test, names)
+        yield f"{lead}{text}?"
+        yield from (f"{indent}|    ({meaning})" for meaning in self._meanings(node.test))
+        yield from self._lines(node.branches[0], below, f"{indent}+- yes: ", f"{indent}|  ")
+        yield from self._lines(node.branches[1], names, f"{indent}+- no: ", f"{indent}   ")
+
+    def _test(self, test: Test, known: Mapping[int, str]) -> tuple[str, dict[int, str]]:
+        """Also give the variables' names below the yes branch."""
+        names = dict(known)
+        for variable in variables_of(test):
+            if variable not in names and (self._uses[variable] > 1 or test.aggregate):
+                names[variable] = letter(len(names))
+        shown = [self._literal(literal, names) for literal in test.literals]
+        if test.aggregate is None:
+            return ", ".join(shown), names
+        function, over, bound = test.aggregate
+        what = names[over] if function == "count" else self._literal(test.literals[1], names).removesuffix(", _)") + ")"
+        return (
+            f"{function}({what} where {', '.join(shown if function == 'count' else shown[:1])}) {_bound(bound)}",
+            dict(known),
+        )
+
+    def _literal(self, literal: Literal, names: Mapping[int, str]) -> str:
+        predicate, last = self._predicates[literal.predicate], literal.arguments[-1]
+        arguments = [
+            names.get(a, "_")
+            if isinstance(a, int)
+            else repr(self._naming.constant(predicate, place, a.code))
+            if isinstance(a, Constant)
+            else "_"
+            for place, a in enumerate(literal.arguments)
+        ]
+        if self._model.task.time and len(arguments) > 2 and predicate.kind != "latent":
+            arguments = arguments[1:]  # the key, which only says whose earlier rows these are
+        if predicate.kind == "latent" and isinstance(last, Constant):
+            return f"{predicate.name}_{predicate.values[last.code]}({', '.join(arguments[:-1])})"
+        if isinstance(last, Bound):
+            unit = predicate.types[-1]
+            value = (
+                f"{'after' if last.above else 'by'} {date_text(last.threshold, 0).removesuffix(' 00:00')}"
+                if unit == "date"
+                else _bound(last)
+            )
+            return f"{predicate.name}({', '.join(arguments[:-1])}) {value}" + (
+                f" {unit}" if unit.endswith("ago") else ""
+            )
+        return f"{predicate.name}({', '.join(arguments)})"
+
+    def _meanings(self, test: Test) -> Iterator[str]:
+        for name, (*_, last) in test.literals:
+            if self._predicates[name].kind == "latent" and isinstance(last, Constant):
+                yield self._catalogue[f"{name}_{self._predicates[name].values[last.code]}"]
+
+    @cached_property
+    def _catalogue(self) -> dict[str, str]:
+        assert self._model.latent
+        return dict(catalogue(self._model.latent, 1).features.select("name", "meaning").rows())
+
+
+def _opened(test: Test) -> Test:
+    """Keep all of a test's variables, so that each gets a value."""
+    return Test(test.literals, test.inputs, dict.fromkeys(set(variables_of(test)) - set(test.inputs), ""))
+
+
+def _bound(bound: Bound) -> str:
+    return f"{'>' if bound.above else '<='} {bound.threshold:.12g}"
+
+
+def _facts(test: Test, values: Mapping[int, int], predicates: Predicates, naming: Naming) -> list[Fact]:
+    """Give a stored row for each literal, or for an aggregate the first few that it sums up."""
+    solutions = [values]
+    if test.aggregate:
+        given = Bindings(
+            (Table({KEY: np.array([values[KEY]])}), Table({v: np.array([values[v]]) for v in {KEY, *test.inputs}}))
+        )
+        overs = given.given(_opened(test), predicates).factors[-1][test.aggregate.over]
+        solutions = [{**values, test.aggregate.over: over} for over in np.unique(overs)[:_MOST_FACTS].tolist()]
+    found: list[Fact] = []
+    for solution in solutions:
+        for name, arguments in test.literals:
+            predicate, kept = predicates[name], np.ones(len(predicates[name]), bool)
+            for argument, column in zip(arguments, predicate.columns, strict=True):
+                if isinstance(argument, Bound):
+                    kept &= argument.holds(column)
+                elif argument is not None:
+                    kept &= column == (argument.code if isinstance(argument, Constant) else solution[argument])
+            row = [column[kept.argmax()].item() for column in predicate.columns]
+            found += naming.stated(predicate, row)
+    return found

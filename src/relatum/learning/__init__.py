@@ -1,0 +1,1 @@
+"""Learners over plain matrices, and the measures of their accuracy."""

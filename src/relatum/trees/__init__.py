@@ -1,0 +1,1 @@
+"""TILDE: first-order decision trees."""
