@@ -42,9 +42,12 @@ def run(arguments):
 
     print()
     heading(
-        "Predicates, original / latent", "With entropy under half the labels'", "Their share", "Their median groundings",
+        "Predicates, original / latent",
+        "With entropy under half the labels'",
+        "Their share",
+        "Their median groundings",
         "Median groundings of all",
-    )  # fmt: skip
+    )
     figure, sweeps = Figure(figsize=(15, 11), layout="constrained"), {}
     for name, column in zip(PLOTTED, figure.subplots(4, len(PLOTTED)).T, strict=True):
         found = relatum.features(databases[name], target=SETS[name], quiet=True)

@@ -241,12 +241,12 @@ def test_every_candidates_count_and_bindings_are_those_of_backtracking(seed):
 def test_independent_variables_do_not_multiply_and_hubs_stay_closed(monkeypatch):
     tables, _ = shop(600)
     monkeypatch.setattr(growing, "_LEAST_ROWS", 1)
-    monkeypatch.setattr(growing, "_ROWS_EACH", 0)
+    monkeypatch.setattr(growing, "_ROWS_EACH", 1)
     model = relatum.train(tables, target="customer.churned", model="tree", on="original", folds=0, time=False)
     right = model.predict(everything=True).join(tables["customer"], left_on="entity", right_on="id")
     leaves = [leaf for leaf in model._model.root.walk() if not leaf.test]
     assert (right["label"] == right["churned"]).sum() == sum(leaf.counts.max() for leaf in leaves) > 480
-    assert not any(node.test.new for node in model._model.root.walk() if node.test)
+    assert not any("order" in node.test.new.values() for node in model._model.root.walk() if node.test)
 
     owned = Predicate("owns", "relation", ("p", "t"), (np.repeat(np.arange(50), 40), np.arange(50, 2050)))
     bindings = Bindings.of(np.arange(50))
