@@ -1,6 +1,6 @@
 """Predicting labels: accuracy, leaks, time, later data and the commands."""
 
-from datetime import timedelta
+from datetime import date, timedelta
 
 import numpy as np
 import polars as pl
@@ -67,6 +67,24 @@ def test_a_tree_finds_a_rule_on_linked_rows():
     model = train(shop(600)[0], model="tree")
     assert model.report["accuracy"] > 0.97 > 0.85 > model.report["baselines"]["own_columns"]["accuracy"]
     assert all(part in model.tree for part in ("'trial'", "'card'", "order.amount"))
+
+
+def test_the_default_finds_a_rule_on_two_columns_of_one_linked_row():
+    model = train(shop(600, 10)[0])
+    gone = shop(600, 10)[0]["customer"].filter(churned="gone", plan="basic")["id"][0]
+    assert model.report["accuracy"] > 0.95
+    assert (
+        "amount of its order rows through order.customer_id whose paid_by is card"
+        in model.explain(gone)["reasons"][0]["text"]
+    )
+
+
+def test_under_a_clock_recent_rows_are_counted_apart():
+    tables = shop(500, 10)[0]
+    orders = tables["order"].join(tables["customer"], left_on="customer_id", right_on="id")
+    recent = orders.filter(pl.col("joined") - pl.col("placed") <= timedelta(days=90)).group_by("customer_id").len()
+    tables = changed(tables, active=pl.col("id").is_in(recent.filter(pl.col("len") > 2)["customer_id"].implode()))
+    assert train(tables, "active", time="joined").report["accuracy"] > 0.97
 
 
 def test_a_number_is_predicted_from_linked_rows():
@@ -183,7 +201,7 @@ def test_a_saved_model_labels_new_rows_as_it_labels_its_own(learner, tmp_path):
     assert (len(expected), expected["probability"].is_sorted(descending=True)) == (30, True)
     assert opened.predict().equals(expected)
     assert opened.explain("c0000140") == model.explain("c0000140")
-    reordered = {name: frame.reverse().select(reversed(frame.columns)) for name, frame in tables.items()}
+    reordered = {name: frame.reverse().select(reversed(frame.columns)) for name, frame in hidden.items()}
     again = opened.predict(reordered).join(expected, on="entity")
     assert (len(again), (again["probability"] - again["probability_right"]).abs().max() < 1e-4) == (30, True)
     result = opened.evaluate(tables)
@@ -197,6 +215,81 @@ def test_a_saved_model_labels_new_rows_as_it_labels_its_own(learner, tmp_path):
     )
     with pytest.raises(relatum.InputError, match="all of its 120 labelled rows were learned from"):
         opened.evaluate(hidden)
+
+
+def future(day="2021-06-02", column="at", once=False):
+    """Random labels, and for nine in ten of those who left, rows that say so from `day` on."""
+    random = np.random.default_rng(0)
+    left = random.random(240) < 0.5
+    moments = [f"2021-{1 + n % 5:02}-01 09:00" if day.startswith("2021-06") else f"{day} 09:00" for n in range(240)]
+    told = np.flatnonzero(left ^ (random.random(240) < 0.1)).repeat(1 if once else 2)
+    events = pl.DataFrame({"customer_id": told, column: day, "reason": "price"})
+    return {"customer": pl.DataFrame({"id": range(240), "asof": moments, "churned": left}), "event": events}
+
+
+@pytest.mark.parametrize(
+    "tables",
+    [
+        future(once=True),
+        future(column="adobe_signed_at"),
+        future("2021-03-01"),
+        future() | {"day": pl.DataFrame({"day": ["2021-06-02", "2021-06-03"], "hot": [1, 0]})},
+    ],
+)
+def test_no_shape_of_table_shows_the_future(tables):
+    folds = 3 if tables["customer"]["asof"].n_unique() > 1 else 0
+    with pytest.raises(relatum.InputError, match="Linked rows carry dates"):
+        train(tables, time=None)
+    assert train(tables, folds=0).predict(everything=True)["probability"].mean() > 0.75
+    assert train(tables, time="asof", folds=folds).predict(everything=True)["probability"].mean() < 0.65
+
+
+@pytest.mark.parametrize(
+    ("tables", "options", "message"),
+    [
+        (future(), {"drop": "event.at"}, "event.at is dropped"),
+        (changed(future(), "event", at=pl.lit("01/02/2022")), {}, "cannot be read as dates"),
+        (future(once=True), {"schema": {"event": {"key": "customer_id"}}}, "more columns of customer"),
+        (changed(future(), asof=pl.col("id") / 7), {}, "is a number, so the dates"),
+    ],
+)
+def test_a_table_whose_later_rows_cannot_be_hidden_is_refused(tables, options, message):
+    with pytest.raises(relatum.InputError, match=message):
+        train(relatum.read(tables, **options), time="asof")
+
+
+def test_a_label_is_no_feature_until_it_is_known():
+    claims = np.random.default_rng(0).random((100, 40)) < 0.057
+    rows = [
+        (f"{c}-{w}", c, date(2021, 1, 4) + timedelta(weeks=w), bool(claims[c, w : w + 12].any()))
+        for c in range(100)
+        for w in range(28)
+    ]
+    tables = {"snap": pl.DataFrame(rows, ["id", "customer_id", "asof", "claim"], orient="row")}
+    at_once, in_time = (train(tables, "claim", time="asof", horizon=days, folds=10).report for days in (0, 84))
+    assert at_once["accuracy"] > 0.75 > 0.6 > in_time["accuracy"]
+    assert train(tables, "claim", time="asof", folds=0)._model.plan.labelled_paths == []
+
+
+def test_later_labels_are_read_as_the_models_and_serve_their_neighbours():
+    random = np.random.default_rng(0)
+    side, ends = random.integers(2, size=400), random.integers(200, size=(2, 2000))
+    ends = np.hstack([ends, ends + 200])
+    ends = ends[:, side[ends[0]] == side[ends[1]]]
+    users = pl.DataFrame({"id": range(400), "side": np.where(side, "yes", "no")})
+    knows = pl.DataFrame({"user1_id": ends[0], "user2_id": ends[1]})
+    model = train({"user": users[:200], "knows": knows.filter(pl.col("user1_id") < 200)}, "side", folds=0)
+    later = {"user": users.with_columns(side=pl.when(pl.col("id") < 380).then(pl.Series(side))), "knows": knows}
+    found = model.predict(later, entities=range(380, 400)).sort("entity")
+    assert found["label"].to_list() == users["side"][380:].to_list()
+    assert 0.3 < model.evaluate(later)["accuracy"] < 0.7  # where they must not serve
+
+
+def test_rows_without_ids_are_told_by_their_values():
+    random = np.random.default_rng(0)
+    rows = pl.DataFrame({name: random.choice(list("abc"), 250) for name in ("x", "z", "churned")})
+    model = train(rows[:200], folds=0)
+    assert [model.evaluate(data)["evaluated"] for data in (rows[200:], rows)] == [50, 50]
 
 
 def test_a_folds_outputs_are_those_of_a_model_without_its_labels():
@@ -231,6 +324,7 @@ def test_later_data_may_hold_only_the_new_rows(learner):
     assert (len(part), part["label"].equals(whole["label"])) == (100, True)
     np.testing.assert_allclose(part["probability"], whole["probability"], atol=1e-4)
     assert model.evaluate(new)["accuracy"] > 0.8
+    assert model.predict(new | {"product": tables["product"]}).sort("entity")["label"].equals(whole["label"])
     with pytest.raises(relatum.InputError, match="lacks the columns 'plan', 'age' of 'customer'"):
         model.predict(new | {"customer": new["customer"].rename({"plan": "tariff"}).drop("age")})
 

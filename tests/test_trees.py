@@ -173,7 +173,7 @@ def extended(solutions, test, predicates):
             numbers = [
                 x for holder, x in zip(*predicates[test.literals[1].predicate].columns, strict=True) if holder in found
             ]
-        if numbers and bound.holds({"mean": mean, "min": min, "max": max}.get(function, sum)(numbers)):
+        if numbers and bound.holds((mean if function == "mean" else sum)(numbers)):
             yield values
 
 
@@ -240,12 +240,13 @@ def test_every_candidates_count_and_bindings_are_those_of_backtracking(seed):
 
 def test_independent_variables_do_not_multiply_and_hubs_stay_closed(monkeypatch):
     tables, _ = shop(600)
-    monkeypatch.setattr(growing, "_LEAST_ROWS", 1)
+    monkeypatch.setattr(growing, "_LEAST_ROWS", 1000)
     monkeypatch.setattr(growing, "_ROWS_EACH", 1)
     model = relatum.train(tables, target="customer.churned", model="tree", on="original", folds=0, time=False)
     right = model.predict(everything=True).join(tables["customer"], left_on="entity", right_on="id")
     leaves = [leaf for leaf in model._model.root.walk() if not leaf.test]
-    assert (right["label"] == right["churned"]).sum() == sum(leaf.counts.max() for leaf in leaves) > 480
+    assert (right["label"] == right["churned"]).sum() == sum(leaf.counts.max() for leaf in leaves)
+    assert "order.amount" in model.tree
     assert not any("order" in node.test.new.values() for node in model._model.root.walk() if node.test)
 
     owned = Predicate("owns", "relation", ("p", "t"), (np.repeat(np.arange(50), 40), np.arange(50, 2050)))

@@ -79,13 +79,13 @@ class LabelModel:
         if entities is not None:
             vertices = np.unique(self._vertices(later, entities))
         elif not everything:
-            vertices = vertices[~np.isin(vertices, later.labelled[later.learned])]
+            vertices = vertices[~np.isin(vertices, later.settled)]
         found = self._frame(later, vertices, self._outputs(later, vertices))
         return found.sort("probability" if self.classes else "label", descending=True, maintain_order=True)
 
     def evaluate(self, data: Data, *, delimiter: str | None = None, encoding: str | None = None) -> dict[str, Any]:
         """Measure the model on labelled entities that it did not learn from. The others are counted and left out."""
-        task, later = self._task, self._later(data, delimiter, encoding)
+        task, later = self._task, self._later(data, delimiter, encoding, with_labels=False)
         new = ~later.learned
         if not new.any():
             cause = f"all of its {len(new):,} labelled rows were learned from" if len(new) else f"it has no {task.name}"
@@ -95,13 +95,9 @@ class LabelModel:
             )
         labels = later.labels.filter(new)
         if task.classes:
-            codes = {name.casefold(): code for code, name in enumerate(task.classes)} | {
-                name: code for code, name in enumerate(task.classes)
-            }
-            coded = {name: codes.get(name, codes.get(name.casefold(), -1)) for name in labels.unique().sort()}
-            if unseen := [name for name, code in coded.items() if code < 0]:
+            if unseen := sorted(set(labels.unique()) - set(task.classes)):
                 log.warning(f"The model knows no class {listed(unseen)}, so it gets those rows wrong.")
-            labels = labels.replace_strict(coded | {name: len(task.classes) + at for at, name in enumerate(unseen)})
+            labels = labels.replace_strict({name: code for code, name in enumerate([*task.classes, *unseen])})
 
         def measured(outputs: np.ndarray) -> dict[str, float | None]:
             found = measures(labels.to_numpy(), outputs, np.zeros(len(labels), int), numeric=task.classes is None)
@@ -131,7 +127,7 @@ class LabelModel:
         else:
             reasons = Reasoner(self._model, later.scene, vertex).reasons(outputs[0], top)
         answer = self._frame(later, vertices, outputs).select("entity", "label", "probability").row(0, named=True)
-        return answer | {"learned_from": bool(vertex in later.labelled[later.learned]), "reasons": reasons}
+        return answer | {"learned_from": bool(vertex in later.settled), "reasons": reasons}
 
     def export(self, what: str, output: PathLike | None = None, *, force: bool = False) -> str:
         """Give a tree as a "sql" query or a "prolog" program, and write it to `output` if that is given."""
@@ -152,7 +148,7 @@ class LabelModel:
         assert isinstance(self._model, TreeModel)
         return TreeText(self._model)
 
-    def _later(self, data: Data, delimiter: str | None, encoding: str | None) -> Later:
+    def _later(self, data: Data, delimiter: str | None, encoding: str | None, *, with_labels: bool = True) -> Later:
         if data is None:
             if delimiter or encoding:
                 raise InputError("--delimiter and --encoding describe --data. Give that too, or leave them out.")
@@ -160,7 +156,7 @@ class LabelModel:
         options = ReadOptions(delimiter=delimiter, encoding=encoding)
         if not isinstance(data, Database):
             options = replace(options, tables=True, target=self._task.target, earlier=self._task.database)
-        return Later.of(self._task, read_database(data, options))
+        return Later.of(self._task, read_database(data, options), with_labels=with_labels)
 
     def _vertices(self, later: Later, names: str | Sequence[str]) -> np.ndarray:
         texts = pl.Series([str(name) for name in np.atleast_1d(np.asarray(names, object))], dtype=pl.String)

@@ -18,22 +18,24 @@ from relatum.trees.growing import CRITERIA, Growth
 
 def train_label_model(
     data: Data, path: Path | None, *, target: str, model: str, effort: str, seed: int, threads: int, quiet: bool,
-    folds: Any = 10, time: str | bool | None = None, task: str | None = None, hops: int | None = None, **tree: Any,
+    folds: Any = 10, time: str | bool | None = None, task: str | None = None, hops: int | None = None,
+    horizon: float | None = None, **tree: Any,
 ) -> LabelModel:  # fmt: skip
     is_tree = choose("With --target, --model", model, ("auto", "tree")) == "tree"
     effort = choose("--effort", effort, ("low", "normal", "high"))
     check_range("--hops", hops, 0, 4, optional=True)
     if tree and not is_tree:
         raise InputError(f"--{min(tree).replace('_', '-')} is a setting of trees. Add --model tree, or leave it out.")
-    if is_tree and (
-        effort != "normal" or (hops is not None and not time and (tree.get("on") == "original" or not hops))
-    ):
-        raise InputError(
-            "On a tree, --effort cannot act, and --hops only with latent features or --time. Leave it out."
-        )
+    if is_tree and effort != "normal":
+        raise InputError("--effort cannot act on a tree. Leave it out.")
+    if is_tree and (hops == 0 or (hops and not time and tree.get("on") == "original")):
+        raise InputError("On a tree, --hops must be 1 or more, and acts only on latent features or with --time.")
+    check_range("--horizon", horizon, 0, 10**9, whole=False, optional=True)
+    if horizon is not None and not time:
+        raise InputError("--horizon counts from the moment that --time gives. Give that too.")
     hops = None if hops is None else int(hops)
     settings = _tree_settings(hops or HOPS, bool(time), **tree) if is_tree else None
-    job = Task.of(read(data, target=target), target, task, time)
+    job = Task.of(read(data, target=target), target, task, time, horizon)
     if is_tree and job.classes is None:
         raise InputError(f"A tree predicts classes, and {job.name} is a number. Use --model auto, or --task classes.")
     trained = LabelModel(

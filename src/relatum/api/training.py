@@ -19,7 +19,7 @@ def train(
     folds: Any = None, time: str | bool | None = None, task: str | None = None, hops: int | None = None,
     on: str | None = None, modes: PathLike | None = None, criterion: str | None = None, min_cases: int | None = None,
     penalty: float | None = None, aggregates: bool | None = None, lookahead: bool | None = None,
-    prune: bool | None = None, alpha: float | None = None,
+    prune: bool | None = None, alpha: float | None = None, horizon: float | None = None,
 ) -> Any:  # fmt: skip
     """Learn to predict missing facts, as a `FactModel`; or with a `target`, missing labels, as a `LabelModel`.
 
@@ -52,6 +52,7 @@ def train(
     For labels:
         folds: A number (10), 0 to skip the cross-validation, or a file or frame with the columns id and fold.
         time: The column with the moment at which each entity is predicted, or False if order does not matter.
+        horizon: How many days after that moment a label is known. Without it, no other row's label is a feature.
         task: "classes" or "number", for a target of numbers.
         hops: How many links away the features look (2).
 
@@ -61,7 +62,7 @@ def train(
         criterion: "gain-ratio" or "gain".
         min_cases: The fewest examples in a branch (2).
         penalty: How much of the cost of naming a test its gain must repay (1). 0 gives plain TILDE.
-        aggregates: Whether to try counts, means, sums and extremes.
+        aggregates: Whether to try counts, means and sums.
         lookahead: Whether to try a link together with a test on its far end.
         prune: Whether to apply C4.5's pruning.
         alpha: The overlap filter of the latent features (0.9).
@@ -73,7 +74,7 @@ def train(
     )  # fmt: skip
     of_labels = _given(
         folds=folds, time=time, task=task, hops=hops, on=on, modes=modes, criterion=criterion, min_cases=min_cases,
-        penalty=penalty, aggregates=aggregates, lookahead=lookahead, prune=prune, alpha=alpha,
+        penalty=penalty, aggregates=aggregates, lookahead=lookahead, prune=prune, alpha=alpha, horizon=horizon,
     )  # fmt: skip
     if target is None and (of_labels or str(model).casefold() == "tree"):
         option = min(of_labels, default="model tree").replace("_", "-")

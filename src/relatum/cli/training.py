@@ -57,6 +57,7 @@ def train(
         str | None, _label("The moment of each prediction. Only earlier rows are used.", metavar="T.COL")
     ] = None,
     no_time: Annotated[bool, _label("Use linked rows whatever their dates.", False, "--no-time")] = False,
+    horizon: Annotated[float | None, _label("Days after that moment until its label is known.", metavar="DAYS")] = None,
     task: Annotated[str | None, _label("classes or number, for a column of numbers.", "by its values")] = None,
     hops: Annotated[int | None, _label("How many links away the features look.", "2")] = None,
     on: Annotated[str | None, _tree("The predicates to test: original, latent or both.", "both")] = None,
@@ -102,7 +103,7 @@ def train(
         negatives=negatives, learning_rate=learning_rate, n3=n3, valid=valid, relations=relations or (), device=device,
         resume=resume, folds=folds, time=False if no_time else time, task=task, hops=hops, on=on, modes=modes,
         criterion=criterion, min_cases=min_cases, penalty=penalty, aggregates=aggregates, lookahead=lookahead,
-        prune=prune, alpha=alpha,
+        prune=prune, alpha=alpha, horizon=horizon,
     )  # fmt: skip
     seconds = clock.perf_counter() - began
     if target is None:

@@ -81,6 +81,7 @@ class Database:
     schema: Schema = field(default_factory=dict)  # empty unless it was read from tables
     doubts: tuple[str, ...] = ()  # about the schema
     borrowed: np.ndarray = field(default_factory=lambda: np.empty(0, np.int32))  # entities of an earlier database
+    unread_dates: tuple[tuple[str, str], ...] = ()  # (table, column) that hold dates, but are not used
     withheld: tuple[str, ...] = ()  # relations that were dropped
 
     @classmethod
@@ -158,8 +159,8 @@ class Database:
         named = find_column(text, _columns_of(self.all_attributes()), option)
         if named[0] in self.relation_names.ids and named[1]:
             raise InputError(
-                f"{option} takes a column of entities, and the rows of {quoted(named[0])} are links. Give them an "
-                "id column."
+                f"{option} takes a column of entities, and the rows of {quoted(named[0])} are links. Give them "
+                "an id column or, if each entity has one row, name the link as the key in --schema."
             )
         if named[1] is None:
             raise InputError(f"{option} takes TABLE.COLUMN, and {quoted(text)} is a whole table.")
@@ -182,6 +183,9 @@ class Database:
         def kept(attributes: tuple[Attribute, ...]) -> tuple[Attribute, ...]:
             return tuple(attribute for attribute in attributes if is_kept(attribute.table, attribute.column))
 
+        dates = [
+            (a.table, a.column) for a in self.all_attributes() if a.kind == "date" and not is_kept(a.table, a.column)
+        ]
         codes = np.flatnonzero([is_kept(name) for name in self.relation_names.ids])
         relations = tuple(replace(self.relations[c], attributes=kept(self.relations[c].attributes)) for c in codes)
         schema = {
@@ -190,7 +194,7 @@ class Database:
         }
         return replace(
             self, relation_names=self.relation_names.take(codes), relations=relations, schema=schema,
-            attributes=kept(self.attributes),
+            attributes=kept(self.attributes), unread_dates=(*self.unread_dates, *dates),
             withheld=(*self.withheld, *(name for name in self.relation_names.ids if not is_kept(name))),
         )  # fmt: skip
 

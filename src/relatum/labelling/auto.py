@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csc_array, csr_array, hstack
 from scipy.special import softmax
 
-from relatum.labelling.neighbours import label_shares, masked_label_shares
+from relatum.labelling.neighbours import label_shares, labelled_reach, masked_label_shares
 from relatum.labelling.paths import Walker, path_from
 from relatum.labelling.summaries import Block, Plan
 from relatum.labelling.task import Scene, Task
@@ -79,17 +79,21 @@ class AutoLearner:
         self._task, self._effort, self._seed, self._latent = task, EFFORTS.get(effort, EFFORTS["low"]), seed, latent
         walker = Walker(task.scene.graph, task.entities, task.scene.clock)
         plan, summaries = Plan.of(walker, hops)
-        self._plan = Plan(plan.blocks, plan.tokens, plan.levels, plan.labelled_paths[:_MOST_LABELLED_PATHS])
-        self._reaches = [walker.reach(path)[:, task.entities] for path in self._plan.labelled_paths]
+        # An earlier row's label may cover the very period to be predicted, unless the horizon rules that out.
+        most = 0 if task.time and task.horizon is None else _MOST_LABELLED_PATHS
+        self._plan = Plan(plan.blocks, plan.tokens, plan.levels, plan.labelled_paths[:most])
+        self._reaches = [
+            labelled_reach(walker, path, task.entities, task.horizon) for path in self._plan.labelled_paths
+        ]
         blocks, self._matrices = with_latent(plan.blocks, summaries, latent, task.scene, task.entities)
         self._scaling, self._columns = Scaling.of(blocks, self._matrices), Columns(self._matrices, len(task.entities))
         small = len(task.entities) <= MOST_ROWS
         self._boosting = effort != "least" or not small
         self._ridges = Ridges(self._scaling.apply(self._matrices) if small else [])
         # A column further away must be more telling to be chosen, since there are so many more of them.
-        self._nearness = np.repeat([0.5 ** len(b.path) for b in blocks], [m.shape[1] for m in self._matrices])[
-            self._columns.order
-        ]
+        self._nearness = np.repeat(
+            [0.5 ** (len(b.path) + b.narrowed / 2) for b in blocks], [m.shape[1] for m in self._matrices]
+        )[self._columns.order]
         dense = [
             self._scaling.scaled(at, m) / self._scaling.weights[at]
             for at, m in enumerate(self._matrices)
@@ -140,7 +144,7 @@ class AutoLearner:
         spread[train] = targets / targets.std(axis=0).clip(1e-9)
         held = self._columns.sparse.sign()
         share = held.mean(axis=0)
-        of_sparse = (held.T @ spread) / np.sqrt(share * (1 - share)).clip(1e-9)[:, None] * (share < 1)[:, None]
+        of_sparse = (held.T @ spread) / np.sqrt((share * (1 - share)).clip(1e-9))[:, None] * (share < 1 - 1e-6)[:, None]
         scores = (np.vstack([self._standard.T @ spread, of_sparse]) ** 2).sum(axis=1)
         most = self._effort.columns * (1 if len(train) <= MOST_ROWS else 2)
         return np.sort(np.argsort(-(scores + len(train)) * self._nearness, kind="stable")[:most])
@@ -178,8 +182,9 @@ class AutoModel:
 
     def inputs(self, scene: Scene, vertices: np.ndarray) -> Inputs:
         walker, task = Walker(scene.graph, vertices, scene.clock), self.task
-        reaches = [walker.reach(path)[:, task.entities] for path in self.plan.labelled_paths]
-        shares = label_shares(reaches, np.arange(len(task.entities)), self.parts.targets(task.labels, task))
+        known, labels = scene.known
+        reaches = [labelled_reach(walker, path, known, task.horizon) for path in self.plan.labelled_paths]
+        shares = label_shares(reaches, np.arange(len(known)), self.parts.targets(labels, task))
         return Inputs(
             walker, *with_latent(self.plan.blocks, self.plan.matrices(walker), self.latent, scene, vertices), shares
         )
@@ -201,7 +206,7 @@ class AutoModel:
     @classmethod
     def from_plain(cls, plain: dict[str, Any], task: Task, latent: LatentModel | None) -> "AutoModel":
         plan, parts = plain["plan"], plain["parts"]
-        blocks = [Block(path_from(steps), kind, columns) for steps, kind, columns in plan["blocks"]]
+        blocks = [Block(path_from(steps), *rest) for steps, *rest in plan["blocks"]]
         plan = Plan(blocks, plan["tokens"], plan["levels"], list(map(path_from, plan["labelled_paths"])))
         parts |= {"kernels": KernelSum(parts["kernels"]), "trees": parts["trees"] and Boosted(parts["trees"])}
         return cls(task, plan, Scaling(**plain["scaling"]), Parts(**parts), latent)

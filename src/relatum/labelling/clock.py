@@ -5,9 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from relatum.data.database import Attribute, Database
+from relatum.formats.tables.wording import words
 from relatum.latent.hypergraph import Column, Hypergraph, column_of
 
-_NO_EVENTS = ("birth", "dob", "born")  # such a date says nothing of when its row was written
+DAY = 86_400
+_NO_EVENTS = {
+    "birth",
+    "birthday",
+    "birthdate",
+    "dateofbirth",
+    "dob",
+    "born",
+}  # such a date says nothing of when its row was written
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,7 +40,8 @@ class Clock:
             if is_timing(attribute, column) and len(holders):
                 kin = np.flatnonzero(graph.vertex_types == graph.vertex_types[holders[0]])
                 known[kin[~dated[kin]]], dated[kin] = np.inf, True  # a row that lacks its date may be of any time
-                np.minimum.at(known, holders, attribute.values)
+                whole_days = attribute.kind == "date" and not (attribute.values % DAY).any()  # so perhaps at day's end
+                np.minimum.at(known, holders, attribute.values + whole_days * (DAY - 0.001))
         known = np.where(np.isnan(moments), known, moments)
         parents = [graph.ends_of(code) for code in _keys_in_tables(graph.database)]
         for _ in parents:
@@ -57,7 +67,7 @@ def is_timing(attribute: Attribute, column: Column | None = None) -> bool:
     """Tell if a column dates its rows. Where time is a plain number, the columns of that name do."""
     if column and (column.kind == "number" or column_of(attribute) == column):
         return (attribute.column.casefold(), attribute.kind) == (column.name.casefold(), column.kind)
-    return attribute.kind == "date" and not any(word in attribute.column.casefold() for word in _NO_EVENTS)
+    return attribute.kind == "date" and _NO_EVENTS.isdisjoint(words(attribute.column))
 
 
 def _keys_in_tables(database: Database) -> list[int]:

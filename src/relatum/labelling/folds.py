@@ -39,7 +39,7 @@ def folds_of(task: Task, wish: Any, seed: int) -> list[Fold]:
     folds = []
     for name in assigned.unique().sort():
         tested = (assigned == name).to_numpy()
-        train = np.flatnonzero(~tested if moments is None else moments < moments[tested].min())
+        train = np.flatnonzero(~tested if moments is None else moments + (task.horizon or 0) < moments[tested].min())
         if len(train) > 1:
             folds.append(Fold(str(name), train, np.flatnonzero(tested)))
     if not folds:

@@ -5,6 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 from scipy.sparse import csr_array, hstack
 
 from relatum.data.database import Attribute
@@ -27,12 +28,12 @@ class Reading(NamedTuple):
 
 
 class LeakFinder:
-    """Looks one link away. What it prepares is free of labels, so that each fold can judge by its own."""
+    """Looks one hop away. What it prepares is free of labels, so that each fold can judge by its own."""
 
     def __init__(self, task: Task) -> None:
         self._task, graph = task, task.scene.graph
         walker = Walker(graph, task.entities, task.scene.clock)
-        self._reaches = [(path, walker.reach(path)) for path in walker.paths(1, longest=1)]
+        self._reaches = [(path, walker.reach(path)) for path in walker.paths(1)]
         self._readings = []
         for path, reach in self._reaches:
             for attribute, holders in graph.attributes:
@@ -68,7 +69,7 @@ class LeakFinder:
         for path, reach in self._reaches[1:]:
             linked = np.diff(reach.indptr) > 0
             if _sorts(linked.astype(int), labels) or _votes(hstack([reach.sign(), ~linked[:, None]], "csr"), labels):
-                yield path[0].relation, None
+                yield path[-1].relation, None
 
     def _resembles(self, attribute: Attribute) -> bool:
         named = self._task.target.name.casefold() in attribute.column.casefold()
@@ -80,9 +81,8 @@ class LeakFinder:
             steps = np.sign(np.diff(np.unique(codes[held].astype(np.int64) << 32 | labels[held]) & 0xFFFFFFFF))
             same_order = len(steps) + 1 == len(np.unique(codes[held])) and abs(steps.sum()) == len(steps) >= _FEWEST
             return bool(same_order and 2 * held.sum() >= len(codes))
-        return _one_to_one(codes, labels) or (
-            2 * held.sum() >= len(codes) > held.sum() and _one_to_one(codes[held], labels[held])
-        )
+        partial = 2 * _FEWEST <= held.sum() < len(codes) and np.sort(np.bincount(labels[held]))[-2:].min() > 2
+        return _one_to_one(codes, labels) or bool(partial and _one_to_one(codes[held], labels[held]))
 
 
 def name_of(source: Source) -> str:
@@ -96,9 +96,9 @@ def _reading(attribute: Attribute, holders: np.ndarray, reach: csr_array, walker
     if walker.clock and walker.clock.measures(column_of(attribute)):
         reached[reached >= walker.cutoffs(reach)] = np.nan
     low, high = (extreme.reduceat(reached, reach.indptr[:-1][linked]) for extreme in (np.fmin, np.fmax))
-    if (low < high).any():
+    if 10 * np.sum(low < high) > len(low):
         return []
-    values[linked] = low
+    values[linked] = np.where(low < high, np.nan, low)
     codes = np.where(np.isnan(values), 0, np.unique(values, return_inverse=True)[1] + 1)
     return [Reading(attribute, values, codes, own)]
 
@@ -150,4 +150,5 @@ def _is_unfailing(votes: np.ndarray, labels: np.ndarray) -> bool:
 def _follows(values: np.ndarray, labels: np.ndarray) -> bool:
     held = ~np.isnan(values)
     varies = held.sum() >= max(_FEWEST, 0.9 * len(labels)) and np.ptp(values[held]) > 0 and np.ptp(labels[held]) > 0
-    return bool(varies and abs(np.corrcoef(values[held], labels[held])[0, 1]) >= 0.999)
+    ranks = np.stack([pl.Series(each[held]).rank().to_numpy() for each in (values, labels)])
+    return bool(varies and abs(np.corrcoef(ranks)[0, 1]) >= 0.999)

@@ -5,7 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
+from relatum.labelling.paths import Path, Walker, without
+
 _INNER_FOLDS = 5
+
+
+def labelled_reach(walker: Walker, path: Path, entities: np.ndarray, horizon: float | None) -> csr_array:
+    """Count the walks to each of the entities whose label is known by the root's moment."""
+    reach = walker.reach(path)[:, entities]
+    if walker.clock:
+        known = walker.clock.moments[entities[reach.indices]] + (horizon or 0)
+        return without(reach, ~(known < walker.cutoffs(reach)))
+    return reach
 
 
 def label_shares(reaches: Sequence[csr_array], known: np.ndarray, targets: np.ndarray) -> list[np.ndarray]:

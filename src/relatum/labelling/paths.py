@@ -47,7 +47,7 @@ class Walker:
             late = ends.indices == np.repeat(self.roots, np.diff(ends.indptr))
             if self.clock and self.hops(path):  # of the rows of its very moment, a root sees only its own parents
                 late |= self.clock.vertices[ends.indices] >= self.cutoffs(ends)
-            self._reached[path] = _without(ends, late)
+            self._reached[path] = without(ends, late)
         return self._reached[path]
 
     def crossings(self, path: Path) -> csr_array:
@@ -55,16 +55,16 @@ class Walker:
         crossed = self.reach(path[:-1]) @ self._matrices(path[-1])[0]
         if self.clock and crossed.nnz:
             times = self.clock.facts[self._relations[path[-1].relation]]
-            crossed = _without(crossed, ~(times[crossed.indices % len(times)] < self.cutoffs(crossed)))
+            crossed = without(crossed, ~(times[crossed.indices % len(times)] < self.cutoffs(crossed)))
         return crossed
 
-    def paths(self, hops: int, longest: int = _LONGEST) -> list[Path]:
+    def paths(self, hops: int) -> list[Path]:
         """List the paths that reach something, the shortest first, as far as the limits allow."""
         steps, budget = list(self._all_steps()), 4 * _MOST_ENTRIES
         found: list[Path] = [()]
         for path in found:
             reached = np.bincount(self.reach(path).indices, minlength=self.graph.size)
-            for step in steps if len(path) < (longest if hops else 0) else ():
+            for step in steps if len(path) < (_LONGEST if hops else 0) else ():
                 entries, longer = int(reached @ self._fan_out(step)), (*path, step)
                 if not entries or self.hops(longer) > hops or (path and self._is_redundant(path[-1], step, steps)):
                     continue
@@ -147,7 +147,7 @@ def _is_undirected(roles: tuple[str, ...]) -> bool:
     return len(roles) == 2 and len({re.sub(r"\d+|[\W_][ab]$", "", role) for role in roles}) == 1
 
 
-def _without(matrix: csr_array, unwanted: np.ndarray) -> csr_array:
+def without(matrix: csr_array, unwanted: np.ndarray) -> csr_array:
     if unwanted.any():
         matrix.data[unwanted] = 0
         matrix.eliminate_zeros()

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
+from relatum.labelling.clock import DAY
 from relatum.labelling.paths import Path, Walker
 from relatum.labelling.task import Scene
 from relatum.latent.groups import groups_of
@@ -88,7 +89,7 @@ def _keyed(predicates: list[Predicate], walker: Walker, paths: Sequence[Path]) -
             yield Predicate(predicate.name, "relation", (key_type, *predicate.types), (keys, *ends))
         elif predicate.name in timed:
             rows = visible.joined(Table({1: predicate.columns[0], 2: predicate.columns[1]}))
-            ages = (walker.clock.moments[rows[0]] - rows[2]) / (86_400 if predicate.types[1] == "date" else 1)
+            ages = (walker.clock.moments[rows[0]] - rows[2]) / (DAY if predicate.types[1] == "date" else 1)
             types = (key_type, predicate.types[0], "days ago" if predicate.types[1] == "date" else "ago")
             yield Predicate(predicate.name, "number", types, (rows[0][ages > 0], rows[1][ages > 0], ages[ages > 0]))
         else:

@@ -21,8 +21,6 @@ predict(Id, Label) :- entity(Id), once(label(Id, Found)), Label = Found.
 summary(count, Values, N) :- length(Values, N).
 summary(sum, Values, N) :- sum_list(Values, N).
 summary(mean, Values, N) :- sum_list(Values, Sum), length(Values, Count), N is Sum / Count.
-summary(min, Values, N) :- min_list(Values, N).
-summary(max, Values, N) :- max_list(Values, N).
 """
 
 

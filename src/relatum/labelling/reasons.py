@@ -7,9 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from relatum.labelling.auto import AutoModel, Columns, Inputs
+from relatum.labelling.clock import DAY
 from relatum.labelling.naming import Fact, Naming
+from relatum.labelling.neighbours import labelled_reach
 from relatum.labelling.paths import EITHER, Path, Walker
-from relatum.labelling.summaries import AGGREGATES, Block
+from relatum.labelling.summaries import AGGREGATES, Block, Summariser
 from relatum.labelling.task import Scene
 from relatum.latent.catalogue import catalogue
 from relatum.latent.hypergraph import Column
@@ -47,6 +49,8 @@ class Reasoner:
         self._model, self._graph, self._naming = model, scene.graph, Naming(scene.graph)
         self._inputs = model.inputs(scene, np.array([vertex]))
         self._walker: Walker = self._inputs.walker
+        self._known = scene.known
+        self._summariser = Summariser(model.plan, self._walker)
         self._tokens, self._numbers = list(self._graph.token_names.codes), list(self._graph.number_names.codes)
 
     def reasons(self, outputs: np.ndarray, top: int) -> list[dict[str, Any]]:
@@ -89,7 +93,7 @@ class Reasoner:
             )
 
     def _topic(self, feature: Feature) -> object:
-        path, kind, _ = feature.block
+        path, kind = feature.block[:2]
         if kind in ("count", "identities", "latent"):
             return path, kind, feature.code
         return path, self._numbers[feature.code] if kind in AGGREGATES else self._token(feature.code)[0]
@@ -102,12 +106,12 @@ class Reasoner:
         return self._numbers[int(number)], f"{value:g}"
 
     def _told(self, feature: Feature) -> tuple[str, list[Fact]]:
-        (path, kind, _), code, value, usual = feature
+        (path, kind, *_), code, value, usual = feature
         if kind == "latent":
             assert self._model.latent
             meaning = catalogue(self._model.latent, 1).features["meaning"][code]
             return f"it is {'' if value else 'not '}in the group where {meaning}", []
-        ends, rows = self._walker.reach(path).indices, self._rows(path)
+        ends, rows = self._summariser.rows(feature.block).indices, self._narrowed_rows(feature.block)
         if kind == "count":
             return f"it has {_plain(value)} {rows} (usually {_plain(usual)})", self._chains(path, ends)
         if kind == "identities":
@@ -127,21 +131,19 @@ class Reasoner:
         return f"{name} is {token} in {amount} of its {rows} (usually {usually})", facts
 
     def _told_number(self, feature: Feature, ends: np.ndarray) -> tuple[str, list[Fact]]:
-        (path, kind, _), code, value, usual = feature
+        (path, kind, *_), code, value, usual = feature
         column, clock = self._numbers[code], self._walker.clock
         timed = bool(clock and clock.measures(column))
 
         def shown(number: float) -> str:
             if column.kind == "date" and not timed:
                 return date_text(number, np.inf)
-            return _plain(number / (86_400 if column.kind == "date" else 1)) + (
-                " days" if column.kind == "date" else ""
-            )
+            return _plain(number / (DAY if column.kind == "date" else 1)) + (" days" if column.kind == "date" else "")
 
         subject = f"time since {column.name}" if timed else column.name
-        subject = f"the {kind} {subject} of its {self._rows(path)}" if path else f"its {subject}"
+        subject = f"the {kind} {subject} of its {self._narrowed_rows(feature.block)}" if path else f"its {subject}"
         if np.isnan(value):
-            return f"{subject} is missing", []
+            return f"{subject} is missing" if len(ends) else f"it has no {self._narrowed_rows(feature.block)}", []
         held = self._graph.numbers[ends][:, [code]].tocoo()
         order = np.argsort(held.data * (-1 if (kind == "min") == timed else 1), kind="stable")
         if clock and timed:
@@ -154,9 +156,9 @@ class Reasoner:
         return f"{subject} is {shown(value)} (usually {shown(usual)})", self._chains(path, chosen) + facts
 
     def _neighbours(self, path: Path) -> tuple[str, list[Fact]]:
-        task, ends = self._model.task, np.sort(self._walker.reach(path).indices)
-        ends = ends[np.isin(ends, task.entities)]
-        labels = task.labels[task.entities.searchsorted(ends)]
+        task, (known, labels) = self._model.task, self._known
+        places = np.sort(labelled_reach(self._walker, path, known, task.horizon).indices)
+        ends, labels = known[places], labels[places]
         if not len(ends):
             return f"none of its {self._rows(path)} has a known {task.target.name}", []
         if task.classes is None:
@@ -180,6 +182,15 @@ class Reasoner:
         number, value = plan.levels[code - plan.tokens]
         held = self._graph.numbers[ends][:, [int(number)]].tocoo()
         return np.isin(np.arange(len(ends)), held.row[held.data == value])
+
+    def _narrowed_rows(self, block: Block) -> str:
+        column, token = self._token(block.where) if block.where >= 0 else (None, "")
+        condition = (
+            f" whose {column.name or column.table} is {token}"
+            if column
+            else f" of the last {block.days} days" * block.narrowed
+        )
+        return self._rows(block.path) + condition
 
     def _rows(self, path: Path) -> str:
         if not path:
@@ -209,15 +220,16 @@ class Reasoner:
 
 def _route(walker: Walker, path: Path) -> str:
     """Name each step's relation, and the role at its far end where that is not plain."""
-    names = []
+    names: list[str] = []
     for step in path:
         roles = walker.graph.database.relations[walker.code_of(step)].roles
         ends = walker.graph.ends_of(walker.code_of(step))
         kinds = [walker.graph.vertex_types[end.max(initial=0)] for end in ends[: len(roles)]]
         role = step.source if step.target >= len(roles) else step.target
         unclear = step.source != EITHER and kinds.count(kinds[role]) > 1
+        back = "back through " * bool(names and step.relation == path[len(names) - 1].relation and not unclear)
         names.append(
-            step.relation + (f" ({'as' if role == step.source else 'to the'} {roles[role]})" if unclear else "")
+            back + step.relation + (f" ({'as' if role == step.source else 'to the'} {roles[role]})" if unclear else "")
         )
     return "through " + ", then ".join(names)
 

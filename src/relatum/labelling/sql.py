@@ -48,7 +48,7 @@ class SqlQuery:
             test.aggregate,
             ", ".join(f"v{variable}" for variable in dict.fromkeys(test.inputs)),
         )
-        summary = {"count": "COUNT(*)", "mean": "AVG(value)"}.get(function, f"{function.upper()}(value)")
+        summary = {"count": "COUNT(*)", "mean": "AVG(value)", "sum": "SUM(value)"}[function]
         return [
             self._table(
                 f"SELECT {inputs} FROM {' NATURAL JOIN '.join(tables)} GROUP BY {inputs} HAVING {summary} "
@@ -66,7 +66,14 @@ class SqlQuery:
                 conditions.append(f"{cell} {_bound(argument)}")
             elif isinstance(argument, Constant):
                 text = self._naming.constant(predicate, place, argument.code)
-                conditions.append(f"{cell} = {_category(_text(text)) if is_value else _text(text)}")
+                # SQLite's LOWER knows only ASCII, so a category's other cases are spelled out.
+                cases = [text.lower(), text.upper(), text.title(), text.capitalize()] * (
+                    len(text) > 3 and not text.isascii()
+                )
+                spellings = (
+                    [_category(_text(each)) for each in dict.fromkeys([text, *cases])] if is_value else [_text(text)]
+                )
+                conditions.append(f"{cell} IN ({', '.join(spellings)})")
             elif argument is not None or is_value:
                 name = "value" if argument is None else f"v{argument}"
                 conditions.append(f"{cell} = {selected[name]}" if name in selected else f"{cell} IS NOT NULL")

@@ -18,7 +18,9 @@ JOB = "labels"
 
 def save(path: Path, model: Model, report: dict[str, Any], validation: Validation) -> None:
     tree = {
-        "task": {name: getattr(model.task, name) for name in ("target", "classes", "entities", "labels", "time")},
+        "task": {
+            name: getattr(model.task, name) for name in ("target", "classes", "entities", "labels", "time", "horizon")
+        },
         "database": plain_database(model.task.database),
         "latent": model.latent and model.latent.to_plain(),
         "tree" if isinstance(model, TreeModel) else "auto": model.to_plain(),
@@ -31,7 +33,9 @@ def opened(stored: archive.Archive) -> tuple[Model, dict[str, Any], Validation]:
     tree = nested(stored.arrays, JOB)
     plain, database = tree["task"], database_from(tree["database"])
     time = plain["time"] and Column(*plain["time"])
-    task = Task(database, Column(*plain["target"]), plain["classes"], plain["entities"], plain["labels"], time)
+    task = Task(
+        database, Column(*plain["target"]), plain["classes"], plain["entities"], plain["labels"], time, plain["horizon"]
+    )
     latent = tree["latent"] and LatentModel.from_plain(tree["latent"], database)
     model = (
         TreeModel.from_plain(tree["tree"], task, latent)

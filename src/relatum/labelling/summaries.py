@@ -10,7 +10,8 @@ import numpy as np
 from numba import njit
 from scipy.sparse import csr_array, hstack
 
-from relatum.labelling.paths import Path, Walker
+from relatum.labelling.clock import DAY
+from relatum.labelling.paths import Path, Walker, without
 from relatum.latent.hypergraph import Hypergraph
 from relatum.latent.overlaps import sparse_parts
 
@@ -19,6 +20,8 @@ SPARSE_KINDS = ("rare tokens", "identities")
 _MOST_LEVELS = 12  # a column of so few whole numbers may be one of codes
 _COMMONEST = 40  # tokens of one column, which get dense columns
 _LEAST_SHARED, _MOST_SPARSE = 5, 20_000
+_MOST_CONDITIONS, _MOST_NARROWED = 12, 8  # tokens that narrow a path, and numbers summed up under each
+_WINDOWS = 7, 30, 90, 365  # days
 _MOST_CELLS, _MOST_COLUMNS = 60_000_000, 4000
 
 
@@ -28,6 +31,12 @@ class Block(NamedTuple):
     path: Path
     kind: str  # count, tokens, shares, an aggregate, or one of SPARSE_KINDS
     columns: np.ndarray
+    where: int = -1  # only the rows that have this token
+    days: int = 0  # only the rows of the last so many days
+
+    @property
+    def narrowed(self) -> bool:
+        return self.where >= 0 or self.days > 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,15 +73,17 @@ class Plan:
 class Summariser:
     def __init__(self, plan: Plan, walker: Walker) -> None:
         self._plan, self._walker, self._graph = plan, walker, walker.graph
-        self._path: Path | None = None
-        self._aggregated: tuple[object, np.ndarray] = None, np.empty(0)  # the latest, for its other aggregates
+        self._key: object = None  # of the latest rows, for which `_memo` keeps what several blocks need
+        self._memo: dict[object, np.ndarray | csr_array] = {}
 
     def candidates(self, path: Path) -> Iterator[Block]:
         reach, end = self._walker.reach(path), self._walker.end_type(path)
         several = np.diff(reach.indptr).max() > 1
         if path:
             yield Block(path, "count", np.zeros(1, int))
-        holders = np.bincount(self._token_counts(path).indices, minlength=len(self._token_columns))
+        holders = np.bincount(
+            self._token_counts(Block(path, "tokens", np.empty(0, int))).indices, minlength=len(self._token_columns)
+        )
         by_count = np.lexsort((-holders, self._token_columns))
         ranks = np.empty_like(by_count)
         ranks[by_count] = np.arange(len(ranks)) - self._token_columns[by_count].searchsorted(
@@ -85,24 +96,65 @@ class Summariser:
         yield Block(path, "rare tokens", _shared(holders * (ranks >= _COMMONEST)))
         numbers = np.flatnonzero(np.equal(self._graph.number_names.types, end))
         for kind in AGGREGATES if several else AGGREGATES[:1]:
-            yield Block(path, kind, numbers)
+            yield Block(path, kind, self._summable(numbers) if kind == "sum" else numbers)
         if path and end != self._walker.end_type(()) and self._walker.hops(path) <= 1:
             yield Block(path, "identities", _shared(np.bincount(reach.indices)))
+        if several and end != self._walker.end_type(()) and self._walker.hops(path) == 1:
+            yield from self._narrowed(path, holders[: self._plan.tokens], numbers[:_MOST_NARROWED])
+
+    def _narrowed(self, path: Path, holders: np.ndarray, numbers: np.ndarray) -> Iterator[Block]:
+        """What matters is often two things of one row, as a large order by card is, which separate summaries miss."""
+        tokens = np.sort(np.argsort(-holders, kind="stable")[: min(_MOST_CONDITIONS, np.count_nonzero(holders > 1))])
+        summable = self._summable(numbers)
+        for token in tokens.tolist():
+            yield Block(path, "tokens", tokens[self._token_columns[tokens] > self._token_columns[token]], token)
+            yield from (
+                Block(path, kind, columns, token)
+                for kind, columns in (("min", numbers), ("max", numbers), ("sum", summable))
+            )
+        clock = self._walker.clock
+        if (
+            clock
+            and clock.column.kind == "date"
+            and np.isfinite(clock.vertices[self._walker.reach(path).indices]).any()
+        ):
+            for days in _WINDOWS:
+                kinds = ("count", np.zeros(1, int)), ("tokens", tokens), ("sum", summable)
+                yield from (Block(path, kind, columns, days=days) for kind, columns in kinds)
+
+    def _summable(self, numbers: np.ndarray) -> np.ndarray:
+        return np.setdiff1d(
+            numbers, [code for column, code in self._graph.number_names.codes.items() if column.kind == "date"]
+        )
+
+    def rows(self, block: Block) -> csr_array:
+        """Give what a block's path reaches, less what its condition rules out."""
+        key = block.path, block.where, block.days
+        if key != self._key:
+            reach = self._walker.reach(block.path)
+            if block.where >= 0:
+                reach = without(reach.copy(), self._tokens[:, [block.where]].toarray()[reach.indices, 0] == 0)
+            elif block.days and (clock := self._walker.clock):
+                reach = without(
+                    reach.copy(), clock.vertices[reach.indices] < self._walker.cutoffs(reach) - block.days * DAY
+                )
+            self._key, self._rows, self._memo = key, reach, {}
+        return self._rows
 
     def values(self, block: Block) -> np.ndarray | csr_array:
-        reach = self._walker.reach(block.path)
         if not len(block.columns):
-            return np.empty((reach.shape[0], 0), np.float32)
+            return np.empty((len(self._walker.roots), 0), np.float32)
+        reach = self.rows(block)
         if block.kind in SPARSE_KINDS:
-            return (reach if block.kind == "identities" else self._token_counts(block.path))[:, block.columns]
+            return (reach if block.kind == "identities" else self._token_counts(block))[:, block.columns]
         if block.kind in AGGREGATES:
-            if self._aggregated[0] != (key := (block.path, block.columns.tobytes())):
-                self._aggregated = key, self._aggregates(block.path, block.columns)
-            return self._aggregated[1][AGGREGATES.index(block.kind)]
+            if (key := block.columns.tobytes()) not in self._memo:
+                self._memo[key] = self._aggregates(reach, block.columns)
+            return self._memo[key][AGGREGATES.index(block.kind)]
         counts = reach.sum(axis=1)[:, None]
         if block.kind == "count":
             return counts
-        tokens = self._token_counts(block.path)[:, block.columns].toarray()
+        tokens = self._token_counts(block)[:, block.columns].toarray()
         return tokens if block.kind == "tokens" else tokens / np.maximum(counts, 1)
 
     @cached_property
@@ -126,18 +178,19 @@ class Summariser:
         keys = [*(token.column for token in self._graph.token_names.codes), *self._plan.levels[:, 0].tolist()]
         return np.array([codes.setdefault(key, len(codes)) for key in keys], int)
 
-    def _token_counts(self, path: Path) -> csr_array:
-        if path != self._path:
-            self._path, self._counts = path, self._walker.reach(path) @ self._tokens
-        return self._counts
+    def _token_counts(self, block: Block) -> csr_array:
+        reach = self.rows(block)
+        if "tokens" not in self._memo:
+            self._memo["tokens"] = reach @ self._tokens
+        return self._memo["tokens"]
 
-    def _aggregates(self, path: Path, numbers: np.ndarray) -> np.ndarray:
+    def _aggregates(self, reach: csr_array, numbers: np.ndarray) -> np.ndarray:
         walker, clock, graph = self._walker, self._walker.clock, self._graph
         places = np.full(len(graph.number_names), -1)
         places[numbers] = np.arange(len(numbers))
         timed = np.array([bool(clock and clock.measures(column)) for column in graph.number_names.codes], bool)
         cutoffs = clock.moments[walker.roots] if clock else np.zeros(len(walker.roots))
-        found = _aggregate(*sparse_parts(walker.reach(path)), *sparse_parts(graph.numbers), places, timed, cutoffs)
+        found = _aggregate(*sparse_parts(reach), *sparse_parts(graph.numbers), places, timed, cutoffs)
         return np.asarray(found.clip(-1e37, 1e37), np.float32)
 
 

@@ -9,7 +9,8 @@ import polars as pl
 from relatum.data.database import Attribute, Database
 from relatum.data.names import Names
 from relatum.formats.tables.values import MISSING
-from relatum.labelling.clock import Clock, is_timing
+from relatum.labelling.clock import DAY, Clock, is_timing
+from relatum.labelling.timing import time_column
 from relatum.latent.hypergraph import Column, Hypergraph, column_of
 from relatum.runtime.errors import InputError, choose, listed, quoted
 from relatum.runtime.progress import log
@@ -24,6 +25,7 @@ class Scene:
 
     graph: Hypergraph
     time: Column | None
+    known: tuple[np.ndarray, np.ndarray]  # the vertices whose labels may be used, ascending, and those labels
 
     @cached_property
     def clock(self) -> Clock | None:
@@ -38,9 +40,12 @@ class Task:
     entities: np.ndarray  # those that have a label, ascending
     labels: np.ndarray  # places in `classes`, or numbers
     time: Column | None = None
+    horizon: float | None = None  # how long after its moment a label is known, in the time column's own unit
 
     @classmethod
-    def of(cls, database: Database, target: str, kind: str | None, time: str | bool | None) -> "Task":
+    def of(
+        cls, database: Database, target: str, kind: str | None, time: str | bool | None, horizon: float | None = None
+    ) -> "Task":
         attribute = _target_attribute(database, target)
         numeric = _is_numeric(attribute, kind)
         entities, values = labels_in(attribute, numeric)
@@ -54,7 +59,8 @@ class Task:
         task = cls(
             database.withholding({(attribute.table, attribute.column)}), column_of(attribute), classes, entities, labels
         )
-        return task._timed(time)
+        column = time_column(task.database, task.target, task.members, time)
+        return task._timed(column, horizon) if column else task
 
     @property
     def name(self) -> str:
@@ -75,40 +81,28 @@ class Task:
 
     @cached_property
     def scene(self) -> Scene:
-        return Scene(Hypergraph(self.database), self.time)
+        return Scene(Hypergraph(self.database), self.time, (self.entities, self.labels))
 
     def without(self, gone: frozenset[tuple[str, str | None]]) -> "Task":
+        """Under a clock the dates stay, since they are what hides the later rows."""
+        gone -= {(a.table, a.column) for a in self.database.all_attributes() if self.time and is_timing(a, self.time)}
         return replace(self, database=self.database.withholding(gone)) if gone else self
 
-    def _timed(self, time: str | bool | None) -> "Task":
-        dated = [attribute for attribute in self.database.all_attributes() if is_timing(attribute)]
-        own = [a.name for a in dated if a in self.database.attributes and np.isin(a.holders[:1], self.members).any()]
-        if time is None and (linked := [attribute.name for attribute in dated if attribute.name not in own]):
-            example = own[0] if own else f"{self.target.table}.COLUMN"
-            raise InputError(
-                f"Linked rows carry dates ({listed(linked, 5)}), so a model could learn from what happened after the "
-                f"moment that it is to predict. Give that moment with --time {example}, or, if the order of events "
-                "does "
-                "not matter here, say so with --no-time."
-            )
-        if time is True:
-            raise InputError('time takes a column, as "TABLE.COLUMN", or False.')
-        if not time:
-            return self
-        attribute = self.database.attribute(time, "--time")
-        if attribute.kind not in ("date", "number"):
-            raise InputError(f"--time takes a column of dates or numbers, and {attribute.name} is a {attribute.kind}.")
-        task = replace(self, time=column_of(attribute))
+    def _timed(self, time: Column, horizon: float | None) -> "Task":
+        task = replace(
+            self, time=time, horizon=None if horizon is None else horizon * (DAY if time.kind == "date" else 1)
+        )
         assert task.scene.clock
+        name = f"{time.table}.{time.name}"
         timed = ~np.isnan(task.scene.clock.moments[self.entities])
         if timed.sum() < FEWEST_LABELS:
             raise InputError(
-                f"--time must give each {self.type} the moment at which to predict it, and {attribute.name} does not. "
+                f"--time must give each {self.type} the moment at which to predict it, and {name} does not. "
                 f"Name a column of {self.type}, or of a table that it links to once; add one if there is none."
             )
         if timed.all():
             return task
-        log.warning(f"{np.count_nonzero(~timed):,} labelled rows have no {attribute.name}, and are not learned from.")
+        log.warning(f"{np.count_nonzero(~timed):,} labelled rows have no {name}, and are not learned from.")
         return replace(task, entities=self.entities[timed], labels=self.labels[timed])
 
 

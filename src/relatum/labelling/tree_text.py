@@ -79,10 +79,9 @@ class TreeText:
             return ", ".join(shown), names
         function, over, bound = test.aggregate
         what = names[over] if function == "count" else self._literal(test.literals[1], names).removesuffix(", _)") + ")"
-        return (
-            f"{function}({what} where {', '.join(shown if function == 'count' else shown[:1])}) {_bound(bound)}",
-            dict(known),
-        )
+        unit = "" if function == "count" else self._predicates[test.literals[1].predicate].types[-1]
+        among = ", ".join(shown if function == "count" else shown[:1])
+        return f"{function}({what} where {among}) {_bound(bound, unit)}", dict(known)
 
     def _literal(self, literal: Literal, names: Mapping[int, str]) -> str:
         predicate, last = self._predicates[literal.predicate], literal.arguments[-1]
@@ -99,15 +98,7 @@ class TreeText:
         if predicate.kind == "latent" and isinstance(last, Constant):
             return f"{predicate.name}_{predicate.values[last.code]}({', '.join(arguments[:-1])})"
         if isinstance(last, Bound):
-            unit = predicate.types[-1]
-            value = (
-                f"{'after' if last.above else 'by'} {date_text(last.threshold, 0).removesuffix(' 00:00')}"
-                if unit == "date"
-                else _bound(last)
-            )
-            return f"{predicate.name}({', '.join(arguments[:-1])}) {value}" + (
-                f" {unit}" if unit.endswith("ago") else ""
-            )
+            return f"{predicate.name}({', '.join(arguments[:-1])}) {_bound(last, predicate.types[-1])}"
         return f"{predicate.name}({', '.join(arguments)})"
 
     def _meanings(self, test: Test) -> Iterator[str]:
@@ -126,8 +117,10 @@ def _opened(test: Test) -> Test:
     return Test(test.literals, test.inputs, dict.fromkeys(set(variables_of(test)) - set(test.inputs), ""))
 
 
-def _bound(bound: Bound) -> str:
-    return f"{'>' if bound.above else '<='} {bound.threshold:.12g}"
+def _bound(bound: Bound, unit: str) -> str:
+    if unit == "date":
+        return f"{'after' if bound.above else 'by'} {date_text(bound.threshold, 0).removesuffix(' 00:00')}"
+    return f"{'>' if bound.above else '<='} {bound.threshold:.12g}" + f" {unit}" * unit.endswith("ago")
 
 
 def _facts(test: Test, values: Mapping[int, int], predicates: Predicates, naming: Naming) -> list[Fact]:

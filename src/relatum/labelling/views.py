@@ -1,5 +1,6 @@
 """Summaries scaled for kernels: a view each for the entity's own columns, the near, the far, and identities."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,7 +18,7 @@ _MOST_DEVIATIONS = 4
 class Scaling:
     """How to scale each block's columns. Within a view, each path weighs the same."""
 
-    views: list[int]  # of each block
+    views: list[int]  # of each block; -1 for a narrowed one, since those are many and mostly noise
     centres: list[np.ndarray]
     spreads: list[np.ndarray]  # for a sparse block, the inverse of the columns' rarity
     weights: list[float]
@@ -34,7 +35,8 @@ class Scaling:
                 centres.append(np.nanmean(values, axis=0, dtype=float))
                 spreads.append(np.sqrt(np.nansum((values - centres[-1]) ** 2, axis=0) / len(values)).clip(1e-30))
         depths = [3 if b.kind in SPARSE_KINDS else 4 if b.kind == "latent" else min(len(b.path), 2) for b in blocks]
-        views = np.unique(depths, return_inverse=True)[1].tolist()
+        used = sorted({depth for depth, block in zip(depths, blocks, strict=True) if not block.narrowed})
+        views = [-1 if block.narrowed else used.index(depth) for depth, block in zip(depths, blocks, strict=True)]
         plain = cls(views, centres, spreads, [1.0] * len(blocks))
         variances = np.array([_variance(plain.scaled(place, values)) for place, values in enumerate(matrices)])
         keys = [
@@ -42,8 +44,12 @@ class Scaling:
             for place, (view, block, depth) in enumerate(zip(views, blocks, depths, strict=True))
         ]
         paths = np.array([keys.index(key) for key in keys], int)
-        by_path, in_view = np.bincount(paths, variances), np.bincount(np.take(views, np.unique(paths)).astype(int))
-        return cls(views, centres, spreads, (1 / np.sqrt(2 * by_path[paths].clip(1e-9) * in_view[views])).tolist())
+        in_view = Counter(view for view, _ in set(keys))
+        weights = [
+            (2 * max(total, 1e-9) * in_view[view]) ** -0.5
+            for total, view in zip(np.bincount(paths, variances)[paths].tolist(), views, strict=True)
+        ]
+        return cls(views, centres, spreads, weights)
 
     def scaled(self, place: int, values: np.ndarray | csr_array) -> View:
         """Give deviations from the mean, with a missing value at 0; or rarity-weighted presence, of length 1."""
@@ -58,7 +64,7 @@ class Scaling:
 
     def apply(self, matrices: Matrices) -> list[View]:
         found = []
-        for view in range(len(set(self.views))):
+        for view in range(max(self.views, default=-1) + 1):
             parts = [self.scaled(place, matrices[place]) for place in self.blocks_of(view)]
             found.append(hstack(parts, "csr") if isinstance(parts[0], csr_array) else np.hstack(parts))
         return found

@@ -18,7 +18,7 @@ from relatum.runtime.threads import mapped
 
 MOST_FITTED = {1: 200_000, 2: 10_000}  # entities, or pairs; among more, this many are landmarks for the rest
 MOST_FORCED_EXACT = 12_000
-_BLOCK = 1 << 20
+_BLOCK = 1 << 18
 
 
 @dataclass(frozen=True, eq=False)

@@ -118,5 +118,5 @@ def reduced(function: str, values: np.ndarray, starts: np.ndarray, counts: np.nd
     """Sum up runs of values, which follow each other and are not empty."""
     if not len(starts):
         return values[:0]
-    totals: np.ndarray = {"min": np.minimum, "max": np.maximum}.get(function, np.add).reduceat(values, starts)
+    totals: np.ndarray = np.add.reduceat(values, starts)
     return totals / counts if function == "mean" else totals

@@ -267,6 +267,7 @@ def _counts(rule: Lookahead, counts: np.ndarray, second: Candidate | None) -> li
 
 
 def _aggregates(rule: Lookahead, links: csr_array, index: Index, second: Block) -> list[Binned]:
+    """A least or greatest value is left to the plain test for some such row, which keeps that row for later tests."""
     columns = []
     held = [
         (second.bits[:, bit // 64] >> np.uint64(bit % 64) & np.uint64(1)).astype(bool)
@@ -280,18 +281,14 @@ def _aggregates(rule: Lookahead, links: csr_array, index: Index, second: Block) 
             values[index.rows_of(template)] = template.predicate.columns[-1]
             values = values[links.indices]
             counts = np.diff(np.r_[0, (~np.isnan(values)).cumsum()][links.indptr])
-            for function, directions in (
-                ("mean", (True, False)),
-                ("sum", (True, False)),
-                ("min", (True,)),
-                ("max", (False,)),
-            ):
-                found, some = np.full(len(counts), np.nan), counts[counts > 0]
+            some = counts[counts > 0]
+            for function in ("mean", "sum") if template.predicate.types[-1] == "number" else ("mean",):
+                found = np.full(len(counts), np.nan)
                 found[counts > 0] = reduced(function, values[~np.isnan(values)], some.cumsum() - some, some)
                 describe = partial(
                     Candidate, rule.first, second=Candidate(template), places=rule.places, function=function
                 )
-                columns += [column for above in directions for column in _binned(found, above, describe)]
+                columns += [column for above in (True, False) for column in _binned(found, above, describe)]
     return columns
 
 

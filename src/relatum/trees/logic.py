@@ -56,7 +56,7 @@ class Literal(NamedTuple):
 class Aggregate(NamedTuple):
     """Sums up the distinct values of `over`, or the numbers that the last literal gives them. Fails on none."""
 
-    function: str  # count, mean, sum, min or max
+    function: str  # count, mean or sum
     over: int
     bound: Bound
 

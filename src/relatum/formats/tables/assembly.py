@@ -17,20 +17,24 @@ from relatum.runtime.errors import InputError, listed, quoted
 from relatum.runtime.progress import log
 
 
-def assemble(tables: Mapping[str, Cells], schema: Schema, earlier: Database | None = None) -> Database:
+def assemble(
+    tables: Mapping[str, Cells], schema: Schema, earlier: Database | None = None, target: str | None = None
+) -> Database:
     """If the tables are only a part of a database that was `earlier`, its other entities are listed as borrowed."""
-    return _Assembly(tables, schema, earlier).database()
+    return _Assembly(tables, schema, earlier, target).database()
 
 
 class _Assembly:
-    def __init__(self, tables: Mapping[str, Cells], schema: Schema, earlier: Database | None) -> None:
+    def __init__(
+        self, tables: Mapping[str, Cells], schema: Schema, earlier: Database | None, target: str | None
+    ) -> None:
         self._schema = schema
         self._cells = {name: self._once_each(name, cells) for name, cells in tables.items()}
         self._sources = {name: replace(cells.source, dangling={}) for name, cells in self._cells.items()}
         ids = {name: self._row_ids(name) for name, table in schema.items() if table.shape == "entities"}
         self._ids = dict(sorted((ids | self._tableless_ids()).items()))
         self._own = {name: len(ids) for name, ids in self._ids.items()}
-        if earlier and (more := self._to_borrow(earlier)):
+        if earlier and (more := self._to_borrow(earlier, target)):
             self._ids = {name: pl.concat([ids, more.get(name, ids.clear())]) for name, ids in self._ids.items()}
         self._sorted = {name: ids.sort() for name, ids in self._ids.items()}
         self._starts = dict(zip(self._ids, np.cumsum([0, *map(len, self._ids.values())]).tolist(), strict=False))
@@ -66,12 +70,17 @@ class _Assembly:
             borrowed=np.concatenate([types[:0], *borrowed]),
         )  # fmt: skip
 
-    def _to_borrow(self, earlier: Database) -> dict[str, pl.Series]:
-        """List the earlier ids that are not here, if a table of use is absent or a link names one of them."""
+    def _to_borrow(self, earlier: Database, target: str | None) -> dict[str, pl.Series]:
+        """List the earlier ids that are not here: if a table is absent, a link names one, or every target is new."""
         before = {
             name: earlier.entities.ids.gather(earlier.members(code)) for code, name in enumerate(earlier.types.ids)
         }
         more = {name: ids.filter(match(ids, self._ids[name]) < 0) for name, ids in before.items() if name in self._ids}
+        target = link.to if target and (link := self._schema[target].extends) else target
+        # If the rows that belong to new targets have old ids, this is another database that counts from 1 again.
+        owned = [name for name, table in self._schema.items() if any(link.to == target for link in table.links)]
+        if target in more and all(len(more[name]) == len(before[name]) for name in (target, *owned) if name in more):
+            return more
         for name, table in self._schema.items():
             cells, known = self._cells[name], earlier.schema[name]
             if cells.source.format == ABSENT and (

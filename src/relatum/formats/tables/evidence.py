@@ -43,6 +43,10 @@ class Evidence:
         return all(map(str.isdecimal, self._glance))
 
     @property
+    def dated(self) -> bool:
+        return bool(self._glance) and all(re.match(r"\d{4}-\d\d-\d\d($|[ t])", value) for value in self._glance)
+
+    @property
     def mere_letters(self) -> bool:
         """Tell if the values are so few and so short that they would be among some keys by chance."""
         return self.count <= 3 and all(len(value) == 1 and value.isalpha() for value in self._glance)

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import polars as pl
 
-from relatum.data.schema import Link, Schema, Table
+from relatum.data.schema import DATE_KINDS, Link, Schema, Table
 from relatum.formats.tables.cells import Cells
 from relatum.formats.tables.evidence import Evidence
 from relatum.formats.tables.linking import Linking
@@ -23,14 +23,15 @@ def infer(tables: Mapping[str, Cells], declared: Schema) -> tuple[Schema, list[s
         kinds = dict(given.columns) | {column: "ignore" for table, column in found.unused if table == name}
         if given.key in (None, cells.declared.key) and name not in referenced and _only_links_rows(frame, key, links):
             kinds, key = kinds | (dict.fromkeys(key, "ignore") if len(key) == 1 else {}), ()
-        if given.key is None and not key and len(links) == 1 and links[0].to in tables:
-            described = len(frame) > 1 and frame.width > len(links[0].columns)
-            key = links[0].columns if described and not key_text(frame, links[0].columns).is_duplicated().any() else ()
         settled = {*Table(key, links).mentioned(), *kinds}
         for column in frame.iter_columns():
             if column.name not in settled:
                 kinds[column.name], doubt = guess_kind(column, cells.decimal_commas)
                 doubts += [f"{name}.{column.name} {doubt}"] if doubt else []
+        if given.key is None and not key and len(links) == 1 and links[0].to in tables:
+            # Dated rows are events, even if no entity has had two yet; unless they hold the labels.
+            described = len(frame) > 1 and kinds and (given.columns or set(kinds.values()).isdisjoint(DATE_KINDS))
+            key = links[0].columns if described and not key_text(frame, links[0].columns).is_duplicated().any() else ()
         if key and "name" not in kinds.values():
             kinds |= dict.fromkeys(_name_columns(frame, [c for c in frame.columns if c not in settled], name), "name")
         schema[name] = Table(key, links, {c: kinds[c] for c in frame.columns if c in kinds}, given.guarded)

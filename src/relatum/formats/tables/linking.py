@@ -112,6 +112,7 @@ class Linking:
 
     def _links(self, table: str, extension: Link | None) -> Iterator[Link]:
         columns = [column for column in self._open(table) if self.keys[table] != (column,)]
+        columns = [column for column in columns if not self._of(table, column).dated]  # even beside a calendar table
         named = {column: self._by_name(table, column) for column in columns}
         taken = {link.to for link in named.values() if link}
         links = [extension, *(named[column] or self._by_values(table, column, taken) for column in columns)]

@@ -17,6 +17,7 @@ from relatum.formats.tables.declarations import declarations, dropped, with_abse
 from relatum.formats.tables.inference import infer
 from relatum.formats.tables.schema_file import SCHEMA_FILE, read_schema, schema_from
 from relatum.formats.tables.sqlite import is_sqlite, sqlite_cells
+from relatum.formats.tables.values import looks_dated
 from relatum.formats.triples import ReadOptions
 from relatum.runtime.errors import InputError, listed, quoted
 from relatum.runtime.files import as_path
@@ -59,7 +60,18 @@ def read_tables(source: Path | Mapping[str, Any], options: ReadOptions) -> Datab
         else sorted({link.to for table in declared.values() for link in table.links} - tables.keys())
     ):
         log.info(f"There is no table {quoted(name)}, so its entities are the values that link to it.")
-    database = replace(assemble(tables, schema, options.earlier), doubts=doubts)
+    unread = tuple(
+        (name, column)
+        for name, table in schema.items()
+        for column, kind in table.columns.items()
+        if (kind == "ignore" or any(doubt.startswith(f"{name}.{column} ") for doubt in doubts))
+        and looks_dated(tables[name].frame[column])
+    )
+    database = replace(
+        assemble(tables, schema, options.earlier, options.target[0] if options.target else None),
+        doubts=doubts,
+        unread_dates=unread,
+    )
     if options.earlier and len(database.borrowed):
         log.info(f"The data holds only some of the rows, so {len(database.borrowed):,} more are taken from the model.")
         return completed(database, options.earlier)

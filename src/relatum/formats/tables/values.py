@@ -160,6 +160,11 @@ def guess_kind(column: pl.Series, decimal_commas: bool) -> Guess:
     return Guess("category" if used else "ignore")
 
 
+def looks_dated(column: pl.Series) -> bool:
+    some = present(column.drop_nulls().head(_FEW)).drop_nulls()
+    return any(2 * dates(some, kind).count() > len(some) for kind in _ORDERS)
+
+
 def _is_flag(seen: set[str]) -> bool:
     return (len(seen) > 1 or seen < {"true", "false", "yes", "no"}) and any(seen <= set(family) for family in _TRUTHS)
 
