@@ -16,6 +16,7 @@ SETTINGS = {
     "--k-max 12": {"k_max": 12},
     "--hops 2": {"hops": 2},
     "--alpha 1": {"alpha": 1},
+    "--alpha 0.7": {"alpha": 0.7},
     "--interpretation everything,attributes,links": {"interpretations": "everything,attributes,links"},
     "--method plain-spectral": {"method": "plain-spectral"},
     "--method average": {"method": "average"},

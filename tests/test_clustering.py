@@ -105,8 +105,8 @@ def test_the_rand_index_is_scikit_learns(rows):
 
 def test_the_overlap_filter_compares_with_accepted_clusterings_only():
     first, near, far = (np.arange(100) < cut for cut in (50, 54, 58))
-    assert overlap_filter([first, near, far], 0.8) == [0, 2]
-    assert overlap_filter([first, first], 1) == [0, 1]
+    assert overlap_filter(rand_indices([first, near, far]), 0.8) == [0, 2]
+    assert overlap_filter(rand_indices([first, first]), 1) == [0, 1]
 
 
 def test_factored_similarities_find_the_planted_groups_as_exact_ones_do():

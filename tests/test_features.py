@@ -48,7 +48,10 @@ def test_the_papers_three_professors():
     ]  # fmt: skip
 
 
-def test_meanings_hold_the_confident_elements_that_the_interpretation_looks_at(found):
+def test_meanings_hold_the_confident_elements_that_the_interpretation_looks_at():
+    found = relatum.features(
+        COUNTRIES, target="continent", types="country", pairs=False, k=[4, 24], alpha=1, quiet=True
+    )
     frames = frames_of(COUNTRIES)
     spoken = frames["speaks"].with_columns(share=1 / pl.len().over("country_id"))
     sizes = frames["country"].select("id", pl.col("population").cast(float))
@@ -108,7 +111,7 @@ def test_the_target_shapes_nothing_but_the_entropies(found):
     assert figures[feature["name"]] == pytest.approx([feature["size"], entropy(members(found, feature)["id"])])
     assert figures["borders"] == pytest.approx([646, entropy(pl.concat(frames["borders"].get_columns()))])
     assert figures["language_everything_k2_c1"][1] is None
-    assert found.overlaps["adjusted_rand_index"].max() <= 0.9
+    assert found.overlaps["adjusted_rand_index"].max() <= 0.95
 
 
 def test_row_order_and_threads_change_nothing(found):

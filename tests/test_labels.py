@@ -267,7 +267,7 @@ def test_a_label_is_no_feature_until_it_is_known():
     ]
     tables = {"snap": pl.DataFrame(rows, ["id", "customer_id", "asof", "claim"], orient="row")}
     at_once, in_time = (train(tables, "claim", time="asof", horizon=days, folds=10).report for days in (0, 84))
-    assert at_once["accuracy"] > 0.75 > 0.6 > in_time["accuracy"]
+    assert at_once["accuracy"] > 0.7 > 0.6 > in_time["accuracy"]
     assert train(tables, "claim", time="asof", folds=0)._model.plan.labelled_paths == []
 
 

@@ -240,8 +240,8 @@ def test_every_candidates_count_and_bindings_are_those_of_backtracking(seed):
 
 def test_independent_variables_do_not_multiply_and_hubs_stay_closed(monkeypatch):
     tables, _ = shop(600)
-    monkeypatch.setattr(growing, "_LEAST_ROWS", 1000)
-    monkeypatch.setattr(growing, "_ROWS_EACH", 1)
+    monkeypatch.setattr(growing, "_LEAST_ROWS", 200)
+    monkeypatch.setattr(growing, "_ROWS_EACH", 0)
     model = relatum.train(tables, target="customer.churned", model="tree", on="original", folds=0, time=False)
     right = model.predict(everything=True).join(tables["customer"], left_on="entity", right_on="id")
     leaves = [leaf for leaf in model._model.root.walk() if not leaf.test]
@@ -306,6 +306,47 @@ def test_the_exports_agree_on_real_tables(tables, tmp_path, name, target):
     model = relatum.train(frames, target=target, model="tree", on="original", folds=0, penalty=0.3)
     assert (
         in_sqlite(frames, model.export("sql"), False)
+        == predictions(model)
+        == in_prolog(model.export("prolog"), tmp_path)
+    )
+
+
+def test_the_exports_agree_on_keys_of_every_shape(tmp_path):
+    random = np.random.default_rng(0)
+    shelf, slot = np.divmod(random.integers(120, size=400), 10)
+    tables = {
+        "place": pl.DataFrame(
+            {
+                "shelf": np.arange(120) // 10,
+                "slot": [f"s|{n % 10}" for n in range(120)],
+                "code": [f"k{n}" for n in range(120)],
+                "mood": random.choice(["Élan", "élan", "calm"], 120),
+            }
+        ),
+        "verdict": pl.DataFrame(
+            {"code": [f"k{n}" for n in range(120)], "good": random.random(120) < 0.5, "size": random.random(120)}
+        ),
+        "visit": pl.DataFrame(
+            {
+                "shelf": shelf,
+                "slot": [f"s|{n}" for n in slot],
+                "user_id": random.integers(9, size=400),
+                "long": random.random(400) < 0.3,
+            }
+        ),
+    }
+    schema = {
+        "place": {"key": ["shelf", "slot"]},
+        "verdict": {"key": "code", "links": {"code": {"to": "place", "on": ["code"]}}},
+        "visit": {"links": {"place": {"columns": ["shelf", "slot"], "to": "place"}, "user_id": "user"}},
+    }
+    data = relatum.read(tables, schema=schema)
+    model = relatum.train(
+        data, target="good", model="tree", on="original", folds=0, penalty=0, prune=False, criterion="gain"
+    )
+    assert all(part in model.tree for part in ("visit(", "verdict.size"))
+    assert (
+        in_sqlite(tables, model.export("sql"), False)
         == predictions(model)
         == in_prolog(model.export("prolog"), tmp_path)
     )

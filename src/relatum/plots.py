@@ -40,7 +40,7 @@ def entropy_scatter(features: Features, axes: Axes | None = None) -> Figure:
             points["groundings"], points["label_entropy"], size, _COLOURS[origin], alpha=opacity, label=origin, lw=0
         )
     axes.set(xscale="log", xlabel=_GROUNDINGS, ylabel=_ENTROPY)
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, loc="lower center", bbox_to_anchor=(0.5, 0.97), ncols=2)
     return figure
 
 

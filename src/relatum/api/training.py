@@ -65,7 +65,7 @@ def train(
         aggregates: Whether to try counts, means and sums.
         lookahead: Whether to try a link together with a test on its far end.
         prune: Whether to apply C4.5's pruning.
-        alpha: The overlap filter of the latent features (0.9).
+        alpha: The overlap filter of the latent features (0.95).
     """
     of_facts = _given(
         dim=dim, epochs=epochs, batch=batch, negatives=negatives, learning_rate=learning_rate, n3=n3, valid=valid,

@@ -62,7 +62,7 @@ def features(
         str | None, _setting("Numbers of clusters, or ladder, all, saturation or silhouette.", "ladder", "--k", "-k")
     ] = None,
     k_max: Annotated[int | None, _setting("The most clusters.", "24")] = None,
-    alpha: Annotated[float | None, _setting("Drop a clustering that agrees more with an earlier one.", "0.9")] = None,
+    alpha: Annotated[float | None, _setting("Drop a clustering that agrees more with an earlier one.", "0.95")] = None,
     theta: Annotated[float | None, _setting("The most deviation in a meaning, as a share of the mean.", "0.3")] = None,
     pairs: Annotated[bool | None, _setting("Cluster linked pairs too.", "yes", "--pairs/--no-pairs")] = None,
     exact: Annotated[bool | None, _setting("Exact or factored similarities.", "by size", "--exact/--no-exact")] = None,

@@ -72,7 +72,7 @@ def train(
         bool | None, _tree("Try a link with a test on its end.", "yes", "--lookahead/--no-lookahead")
     ] = None,
     prune: Annotated[bool | None, _tree("Apply C4.5's pruning.", "yes", "--prune/--no-prune")] = None,
-    alpha: Annotated[float | None, _tree("The overlap filter of the latent features.", "0.9")] = None,
+    alpha: Annotated[float | None, _tree("The overlap filter of the latent features.", "0.95")] = None,
     valid: Annotated[float | None, _fact("The share of facts to hold out, if DATA has no valid part.")] = None,
     relations: HeldRelations = None,
     resume: Annotated[bool, _fact("Go on from the checkpoint of a run that was killed.", "--resume")] = False,

@@ -21,11 +21,10 @@ def rand_indices(labellings: Sequence[np.ndarray]) -> np.ndarray:
     return np.asarray(np.divide(together - expected, most, out=np.ones_like(most), where=most != 0).clip(max=1))
 
 
-def overlap_filter(labellings: Sequence[np.ndarray], alpha: float) -> list[int]:
+def overlap_filter(indices: np.ndarray, alpha: float) -> list[int]:
     """Keep each labelling, in order, unless its index with one already kept exceeds alpha."""
-    indices = rand_indices(labellings)
     kept: list[int] = []
-    for place in range(len(labellings)):
+    for place in range(len(indices)):
         if not (indices[place, kept] > alpha).any():
             kept.append(place)
     return kept

@@ -42,7 +42,9 @@ def catalogue(model: LatentModel, threads: int) -> Catalogue:
 
 def _described(model: LatentModel, table: str) -> Catalogue:
     fitted, items = model.tables[table], model.landmarks(table)
-    labellings, weights = zip(*((c.labels, family.weights) for family, c in fitted.clusterings()), strict=True)
+    labellings, weights = zip(
+        *((c.labels, family.weights + c.inherited) for family, c in fitted.clusterings()), strict=True
+    )
     group = Group(fitted.group.types, items.rows)
     sentences, elements = explain(group, items, labellings, weights, model.settings.theta)
     rows = [

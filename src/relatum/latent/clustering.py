@@ -19,6 +19,7 @@ class Clustering:
     k: int  # as asked for; fewer clusters may have been found
     labels: np.ndarray  # uint8; clusters are numbered from 0 by falling size, and then by first member
     centres: np.ndarray | None = None  # of a spectral clustering
+    inherited: np.ndarray | bool = False  # the components of the like clusterings that the filter dropped for this one
 
     @property
     def count(self) -> int:
@@ -32,7 +33,7 @@ class Clustering:
         order = np.lexsort((firsts, -sizes))
         numbers = order.argsort().astype(np.uint8)
         centres = None if self.centres is None else self.centres[order[: np.count_nonzero(sizes)]]
-        return Clustering(self.k, numbers[self.labels], centres), numbers
+        return replace(self, labels=numbers[self.labels], centres=centres), numbers
 
 
 @dataclass(frozen=True, eq=False)

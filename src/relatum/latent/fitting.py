@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from relatum.latent.agreement import overlap_filter
+from relatum.latent.agreement import overlap_filter, rand_indices
 from relatum.latent.clustering import Clustering, Family, cluster
 from relatum.latent.groups import Group
 from relatum.latent.hypergraph import Hypergraph
@@ -18,7 +18,7 @@ from relatum.runtime.threads import mapped
 
 MOST_FITTED = {1: 200_000, 2: 10_000}  # entities, or pairs; among more, this many are landmarks for the rest
 MOST_FORCED_EXACT = 12_000
-_BLOCK = 1 << 18
+_BLOCK, _ALIKE = 1 << 18, 0.9
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,9 +106,15 @@ def completed(
 
 
 def filtered(families: list[Family], alpha: float) -> list[Family]:
+    """A clustering that stands for one of another interpretation may be explained by what that one looked at too."""
     every = [clustering for family in families for clustering in family.clusterings]
-    kept = set(overlap_filter([clustering.labels for clustering in every], alpha))
-    return _regrouped(families, [clustering if place in kept else None for place, clustering in enumerate(every)])
+    weights = np.array([family.weights for family in families for _ in family.clusterings])
+    indices = rand_indices([clustering.labels for clustering in every])
+    kept = overlap_filter(indices, alpha)
+    alike = indices > max(alpha, _ALIKE)
+    alike[:, kept] = False
+    found = {place: replace(every[place], inherited=weights[alike[place]].any(axis=0)) for place in kept}
+    return _regrouped(families, [found.get(place) for place in range(len(every))])
 
 
 def _regrouped(families: list[Family], clusterings: Sequence[Clustering | None]) -> list[Family]:

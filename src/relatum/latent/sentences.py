@@ -40,7 +40,11 @@ def _number(row: Row) -> str:
         shown = date_text(mean, gap) + ("" if exact else f" ± {rounded(deviation / unit, math.inf)} {word}")
         others = date_text(theirs, gap) if row["others_share"] else ""
     else:
-        shown = f"{mean:.10g}" if exact else f"{rounded(mean, min(deviation, gap))} ± {rounded(deviation, math.inf)}"
+        shown = (
+            f"{mean:.10g}"
+            if exact
+            else f"{rounded(mean, min(deviation, gap))} ± {rounded(float(f'{deviation:.2g}'), math.inf)}"
+        )
         others = rounded(theirs, gap) if row["others_share"] else ""
     whose = f"the mean {row['subject']} of {_links(row)}" if row["level"] else row["subject"]
     some = "" if row["share"] > 0.9 else f"{_percent(row['share'])} have one; "

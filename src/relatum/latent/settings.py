@@ -30,7 +30,7 @@ class Settings:
     method: str = "spectral"
     k: str | tuple[int, ...] = "ladder"
     k_max: int = 24
-    alpha: float = 0.9
+    alpha: float = 0.95
     theta: float = 0.3
     pairs: bool = True
     exact: bool | None = None

@@ -20,6 +20,7 @@ MOST_DEPTH = 100
 _TIE = 1e-12
 # A test costs this share of the bits that it takes to name it, and this of all the information in the labels.
 _BITS_SHARE, _LEAST_SHARE = 0.8, 0.0025
+_VARIABLE_BITS = 3  # to name a variable other than the key
 _ROWS_EACH, _LEAST_ROWS = 300, 200_000  # the most bindings in one factor: for each example, and in any case
 
 
@@ -76,7 +77,7 @@ class Grower:
         growth, scored = self._growth, []
         for coverage, inputs, matches in self._matches(bindings, variables):
             counts = coverage.passing(matches, bindings.keys, self._labels[bindings.keys], self._classes)
-            costs = growth.penalty * (_BITS_SHARE * coverage.costs + self._least_gain)
+            costs = growth.penalty * (_BITS_SHARE * (coverage.costs + _VARIABLE_BITS * any(inputs)) + self._least_gain)
             gains, splits = kernels.gains(counts, totals, growth.min_cases, costs, self._n_log_n)
             tests = np.flatnonzero((gains > _TIE) & ~np.isin(coverage.modes, spent) if spent else gains > _TIE)
             scored += [(coverage, inputs, tests, gains[tests], splits[tests])] * bool(len(tests))

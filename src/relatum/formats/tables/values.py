@@ -29,7 +29,7 @@ _RESPELLINGS = (
     (r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", ""), (r"(\d)(?:st|nd|rd|th)\b", "$1"), (r"(?i)\bsept\b", "Sep"),
     (r"^(\d{4}-\d\d)$", "$1-01"), (r"^(\d\d?)([A-Za-z]{3})(\d+)", "$1-$2-$3"),
 )  # fmt: skip
-_FEW, _GLANCE, _LATEST_SHORT_YEAR = 20, 500, 2039
+_FEW, _GLANCE, _LATEST_SHORT_YEAR, _SPREADSHEET_1970 = 20, 500, 2039, 25_569
 
 
 class Guess(NamedTuple):
@@ -49,6 +49,7 @@ def numbers(cells: pl.Series, decimal_commas: bool) -> pl.Series:
     if decimal_commas or values.null_count() > cells.null_count():
         text = (
             pl.first()
+            .str.normalize("NFKC")
             .str.replace_all(_UNITS, "")
             .str.replace("\u2212", "-")
             .str.replace(r"^\((.*)\)$|^(.*)-$", "-$1$2")
@@ -71,8 +72,10 @@ def has_decimal_commas(cells: list[str]) -> bool | None:
 def dates(cells: pl.Series, kind: str, *, declared: bool = False) -> pl.Series:
     """Read dates, with or without a time and a zone, as seconds since 1970. Anything else gives null.
 
-    Bare digits are a date only in a column `declared` to hold dates: 20200314, or else seconds or milliseconds.
+    Bare digits are a date only in a column `declared` to hold dates: a spreadsheet's days, 20200314, or Unix time.
     """
+    if declared and cells.str.contains(r"^\d{5}(\.\d+)?$").all():
+        return (cells.cast(pl.Float64) - _SPREADSHEET_1970) * 86_400
     if declared and cells.str.contains(r"^\d{8,13}(\.\d+)?$").all():
         counted = cells.cast(pl.Float64)
         if (cells.str.len_bytes() > 8).any():
@@ -114,7 +117,7 @@ def categories(column: pl.Series) -> pl.Series:
     """Give each value its commonest spelling. Case is kept in short codes, where `Aa` and `aa` may differ."""
     cells = whole(column.str.strip_chars().replace(["NULL", "\\N"], None)).alias("cell")
     cell = pl.col("cell")
-    alike = pl.when(cell.str.len_chars() > 3).then(cell.str.to_lowercase()).otherwise(cell)
+    alike = pl.when(cell.str.len_chars() > 3).then(cell.str.to_lowercase()).otherwise(cell).str.normalize("NFKC")
     counts = cells.drop_nulls().value_counts().sort("count", "cell", descending=[True, False])
     usual = counts.select(cell.first().over(alike)).to_series()
     return cells if usual.equals(counts["cell"]) else cells.replace(counts["cell"], usual)
@@ -140,7 +143,10 @@ def guess_kind(column: pl.Series, decimal_commas: bool) -> Guess:
         kind, values = "number", numbers(cells, decimal_commas)
         if _readable(values) and (values == values.round()).all():
             serial = len(distinct) == len(cells) > _FEW and (values.sort().diff() == 1).all()
-            if not _MOMENTS.isdisjoint(name) and distinct.str.contains(r"^(19|20)\d{6}$|^\d{9,10}$|^1\d{12}$").all():
+            counted = distinct.str.contains(
+                r"^(19|20)\d{6}$|^\d{9,10}$|^1\d{12}$" + r"|^[2-5]\d{4}$" * ("date" in name)
+            )
+            if not _MOMENTS.isdisjoint(name) and counted.all():
                 kind, values = "date", dates(cells, "date", declared=True)
             elif serial or not _CODES.isdisjoint(name[-1:]) or distinct.str.contains(r"^0\d+$").any():
                 kind = ""
@@ -152,7 +158,7 @@ def guess_kind(column: pl.Series, decimal_commas: bool) -> Guess:
         return Guess(kind)
     nearly_unique = len(distinct) > max(1, min(0.85 * len(cells), _FEW), len(cells) / 2)
     used = len(distinct) and not nearly_unique and distinct.str.len_chars().to_numpy().mean() <= 80
-    if kind and 2 * values.count() > len(values) and len(distinct) > 8 and _CODES.isdisjoint(name[-1:]):
+    if kind and 2 * values.count() > len(values) and (len(distinct) > 8 or not used) and _CODES.isdisjoint(name[-1:]):
         outcome = "read as categories" if used else "not used"
         return Guess(
             "category" if used else "ignore", f"is {outcome}, since {cells.filter(values.is_null())[0]!r} is no {kind}."
