@@ -360,6 +360,21 @@ def test_folds_are_stratified_and_cope_with_tiny_classes():
         assert (len(tested), tested.filter(actual="b")["fold"].n_unique()) == (43, 10)
 
 
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,fold\n1,0\n2,1\n3,n/a\n4,1\n", "folds.csv:4: the fold 'n/a'"),
+        ("id,fold\n1,0\n2,1\n1,1\n", "folds.csv:4: '1' has a fold"),
+        ("fold,note,id\n0,a,1\n1,b,2\n0,c,3\n", "no fold for '4'"),
+        ("id,a,b\n1,2,3\n", "must have the columns"),
+    ],
+)
+def test_a_bad_file_of_folds_is_refused(tmp_path, text, message):
+    (tmp_path / "folds.csv").write_text(text)
+    with pytest.raises(relatum.InputError, match=message):
+        train(pl.DataFrame({"id": [1, 2, 3, 4], "churned": list("abab")}), folds=tmp_path / "folds.csv")
+
+
 def test_row_order_and_threads_change_nothing():
     tables = shop(120, noise=0.1)[0]
     shuffled = {name: frame.sample(fraction=1, shuffle=True, seed=0) for name, frame in tables.items()}

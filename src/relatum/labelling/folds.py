@@ -8,8 +8,9 @@ import polars as pl
 
 from relatum.formats.tables.cells import file_cells, frame_cells
 from relatum.formats.tables.matching import match
+from relatum.formats.tables.wording import is_id
 from relatum.labelling.task import Task
-from relatum.runtime.errors import InputError, check_range, quoted
+from relatum.runtime.errors import InputError, check_range, listed, quoted
 from relatum.runtime.files import as_path
 
 MOST_FOLDS = 1000
@@ -72,11 +73,20 @@ def _given(task: Task, source: Any) -> pl.Series:
         cells = file_cells(as_path(source), "folds", None, None)
     else:
         cells = frame_cells(source, "folds", "the folds frame")
-    names = [name for name in cells.frame.columns if "fold" in name.casefold()] or cells.frame.columns[1:]
-    if cells.frame.width != 2 or len(names) != 1:
-        raise InputError(f"{cells.source.name} must have two columns, id and fold.")
-    ids, folds = cells.frame.drop(names).to_series(), cells.frame[names[0]].str.strip_chars().str.strip_suffix(".0")
-    if len(again := (~ids.is_first_distinct()).arg_true()):
+    columns = cells.frame.columns
+    names = [name for name in columns if "fold" in name.casefold()] or columns[1:]
+    others = [name for name in columns if name not in names]
+    keys = [name for name in others if is_id(name) or len(others) == 1]
+    if len(names) != 1 or len(keys) != 1:
+        raise InputError(f"{cells.source.name} must have the columns id and fold; it has {listed(columns)}.")
+    ids, folds = cells.frame[keys[0]], cells.frame[names[0]].str.strip_chars().str.strip_suffix(".0")
+    numbered = folds.str.contains("^[0-9]+$")
+    if len(folds) / 2 < numbered.sum() < folds.count():
+        stray = (~numbered).arg_true()[0]
+        raise InputError(
+            f"{cells.place(stray)}: the fold {quoted(folds[stray])} is no number, unlike the others. Correct it."
+        )
+    if len(again := (~ids.is_first_distinct() & ids.is_not_null()).arg_true()):
         raise InputError(f"{cells.place(again[0])}: {quoted(str(ids[again[0]]))} has a fold already. Delete one line.")
     wanted = task.database.entities.ids.gather(task.entities)
     found = folds.extend_constant(None, 1).gather(match(wanted, ids))

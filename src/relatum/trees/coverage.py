@@ -212,7 +212,7 @@ def _simple(templates: Sequence[Template], index: Index) -> Block:
     for template in templates:
         rows, predicate = index.rows_of(template), template.predicate
         if CONSTANT not in template.slots:
-            marks.append((rows, np.zeros(len(rows), np.int64), len(flags)))
+            marks.append((rows, np.broadcast_to(0, len(rows)), np.zeros(1, int), len(flags)))
             flags.append((template, None))
         elif predicate.kind == "number":
             for above in True, False:
@@ -227,11 +227,11 @@ def _simple(templates: Sequence[Template], index: Index) -> Block:
             )
             places = np.full(max(int(codes.max(initial=0)), int(constants.max(initial=0))) + 2, -1)
             places[constants] = np.arange(len(constants))
-            marks.append((rows, places[codes], len(flags)))
+            marks.append((rows, codes, places, len(flags)))
             flags += [(template, Constant(code)) for code in constants.tolist()]
     bits = np.zeros((len(index), -(-len(flags) // 64)), np.uint64)
-    for rows, places, first in marks:
-        kernels.mark(bits, rows, places, first)
+    for rows, codes, places, first in marks:
+        kernels.mark(bits, rows, places[codes], first)
     block = _block(bits, [Candidate(*flag) for flag in flags], columns, len(templates[0].predicate.parts) or 1, modes)
     block.latent_modes = {template.mode for template in templates if template.predicate.kind == "latent"}
     countable = [(*flag, bit) for bit, flag in enumerate(flags) if flag[0].predicate.kind in ("category", "flag")]

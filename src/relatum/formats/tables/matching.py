@@ -37,7 +37,7 @@ def dangling(values: pl.Series, places: np.ndarray) -> pl.Series:
 
 def by_value(texts: pl.Series) -> pl.Series:
     """Give keys a spelling in which case, padding and leading or trailing zeros do not count."""
-    return texts.str.strip_chars().str.to_lowercase().str.replace(r"^0*(\d+?)(\.0*)?$", "$1")
+    return texts.str.strip_chars().str.normalize().str.to_lowercase().str.replace(r"^0*(\d+?)(\.0*)?$", "$1")
 
 
 def _places(values: pl.Series, keys: pl.Series) -> np.ndarray:
