@@ -43,7 +43,6 @@ def measure(folder, folds_file, target, schema):
 
 if __name__ == "__main__":
     logging.disable(logging.WARNING)
-    results = []
     for _ in range(2):  # the first run loads what is imported late
         began = time.process_time()
         accuracy = measure(*sys.argv[1:4], json.loads(sys.argv[4]))

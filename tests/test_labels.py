@@ -352,6 +352,16 @@ def test_an_explanation_names_what_decided():
     )
 
 
+def test_a_terminal_shows_facts_by_name_and_json_by_id(cli, tmp_path):
+    teams = pl.DataFrame({"id": [1, 2, 3], "name": ["Reds", "Blues", "Greens"]})
+    players = pl.DataFrame({"id": range(60), "team_id": [1, 2, 3] * 20, "won": ["yes", "no", "no"] * 20})
+    train({"team": teams, "player": players}, "won", folds=0, model="tree", on="original", output=tmp_path / "model")
+    assert "player 3  player.team_id  Reds" in cli("explain", tmp_path / "model", "3").out
+    assert cli("explain", tmp_path / "model", "3", "--json").json["reasons"][0]["facts"] == [
+        ["3", "player.team_id", "1"]
+    ]
+
+
 def test_folds_are_stratified_and_cope_with_tiny_classes():
     table = pl.DataFrame({"size": np.arange(43) % 7 / 2, "kind": ["a"] * 30 + ["b"] * 10 + ["c"] * 2 + ["d"]})
     for model in "auto", "tree":

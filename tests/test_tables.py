@@ -222,6 +222,11 @@ def test_ids_survive_exactly_and_dangling_keys_are_counted(cli, folder):
     assert relatum.read(path).entities.ids.to_list() == ["007", "1e5", "7", "NA", "New York", "a, b"]
 
 
+def test_a_heading_cannot_drive_the_terminal(cli, folder):
+    outcome = cli("inspect", folder(t="id,when\x1b[2J\na,01/02/2020\nb,03/04/2020\n"))
+    assert ("when\\x1b[2J" in outcome.err, "\x1b" in outcome.out + outcome.err) == (True, False)
+
+
 def test_dropped_columns_and_tables_are_gone(folder):
     path = folder(**SHOP)
     for source in path, relatum.read(path):

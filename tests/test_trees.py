@@ -20,7 +20,8 @@ from shops import shop
 import relatum
 from relatum.trees import growing
 from relatum.trees.bindings import Bindings
-from relatum.trees.coverage import ROW, Coverages
+from relatum.trees.blocks import ROW
+from relatum.trees.coverage import Coverages
 from relatum.trees.logic import KEY, Bound, Constant, Literal, Predicate
 from relatum.trees.logic import Test as Conjunction
 from relatum.trees.modes import derived_bias

@@ -1,5 +1,6 @@
 """The latent features that users hold."""
 
+import re
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import replace
@@ -165,7 +166,7 @@ class Features:
 
 
 def _id_columns(table: Memberships) -> list[str]:
-    types = table.group.types
+    types = [re.sub(r"^\W", "_", name) for name in table.group.types]  # a heading must not start a formula
     if len(types) == 1:
         return ["id"]
     return [f"{name}{place if types[0] == types[1] else ''}_id" for place, name in enumerate(types, 1)]

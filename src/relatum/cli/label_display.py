@@ -43,6 +43,8 @@ def labels(frame: pl.DataFrame) -> None:
 
 
 def explanation(found: dict[str, Any], target: str) -> None:
+    from relatum.labelling.naming import shown
+
     chance = "" if found["probability"] is None else f", with probability {_percent(found['probability'])}"
     say(f"{found['entity']}: {target} is {_label(found['label'])}{chance}.")
     if found["learned_from"]:
@@ -53,7 +55,7 @@ def explanation(found: dict[str, Any], target: str) -> None:
     for reason in found["reasons"]:
         say((f"{reason['contribution']:+8.3g}  " if "contribution" in reason else "") + reason["text"])
         for fact in reason["facts"]:
-            say(" " * (12 if "contribution" in reason else 4) + "  ".join(fact))
+            say(" " * (12 if "contribution" in reason else 4) + "  ".join(map(shown, fact)))
 
 
 def demo(result: dict[str, Any]) -> None:

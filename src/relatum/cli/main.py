@@ -15,7 +15,9 @@ _INTERRUPTED = 130  # typer's status for Ctrl-C
 def main() -> None:
     # Importing torch makes a million lasting objects. Scanning them, then and at exit, is a third of a short command.
     gc.set_threshold(1_000_000)
-    log.addHandler(logging.StreamHandler())
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Printable())
+    log.addHandler(handler)
     log.setLevel(logging.INFO)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -35,6 +37,15 @@ def main() -> None:
         gc.freeze()
 
 
+class _Printable(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return _printable_lines(record.getMessage())
+
+
+def _printable_lines(message: str) -> str:
+    return "\n".join(map(printable, message.split("\n")))
+
+
 def _fail(message: str, status: int) -> None:
-    print("\n".join(map(printable, message.split("\n"))), file=sys.stderr)
+    print(_printable_lines(message), file=sys.stderr)
     sys.exit(status)

@@ -1,6 +1,5 @@
 """The names behind a scene's vertices and a tree's constants, and stored facts in those names."""
 
-from functools import cached_property
 from typing import Any
 
 from relatum.latent.hypergraph import Hypergraph
@@ -8,6 +7,12 @@ from relatum.latent.sentences import date_text
 from relatum.trees.logic import Predicate
 
 Fact = list[str]  # head, relation, tail
+
+
+class Id(str):
+    """An entity's id. For people it is `shown` with its display name, or else with its type if the id says little."""
+
+    shown: str
 
 
 class Naming:
@@ -18,12 +23,11 @@ class Naming:
         """An entity that only the training data has is known by its id there. A link table's row has a number."""
         for graph in self._graph.lineage():
             if vertex < graph.size and (entity := int(graph.vertex_entities[vertex])) >= 0:
-                return str(graph.database.entities.ids[entity])
+                names, found = graph.database.entities, Id(graph.database.entities.ids[entity])
+                kind = graph.database.types.ids[int(graph.database.entity_types[entity])]
+                found.shown = names.labels[entity] or (f"{kind} {found}" if found.isdecimal() else found)
+                return found
         return f"row {vertex}"
-
-    def shown(self, vertex: int) -> str:
-        entity = int(self._graph.vertex_entities[vertex])
-        return str(self._display[entity]) if entity >= 0 else self.id(vertex)
 
     def is_row(self, vertex: int) -> bool:
         return bool(self._graph.vertex_entities[vertex] < 0)
@@ -74,6 +78,6 @@ class Naming:
             text,
         ]
 
-    @cached_property
-    def _display(self) -> list[str]:
-        return self._graph.database.entities.display().to_list()
+
+def shown(text: str) -> str:
+    return text.shown if isinstance(text, Id) else text

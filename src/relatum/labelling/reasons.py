@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 
 from relatum.labelling.auto import AutoModel, Columns, Inputs
 from relatum.labelling.clock import DAY
-from relatum.labelling.naming import Fact, Naming
+from relatum.labelling.naming import Fact, Naming, shown
 from relatum.labelling.neighbours import labelled_reach
 from relatum.labelling.paths import EITHER, Path, Walker
 from relatum.labelling.summaries import AGGREGATES, Block, Summariser
@@ -115,7 +115,9 @@ class Reasoner:
         if kind == "count":
             return f"it has {_plain(value)} {rows} (usually {_plain(usual)})", self._chains(path, ends)
         if kind == "identities":
-            text = f"it is {'' if value else 'not '}linked to {self._naming.shown(code)} {_route(self._walker, path)}"
+            text = (
+                f"it is {'' if value else 'not '}linked to {shown(self._naming.id(code))} {_route(self._walker, path)}"
+            )
             return f"{text} ({usual:.0%} are)", self._chains(path, ends[ends == code])
         if kind in AGGREGATES:
             return self._told_number(feature, ends)
@@ -135,7 +137,7 @@ class Reasoner:
         column, clock = self._numbers[code], self._walker.clock
         timed = bool(clock and clock.measures(column))
 
-        def shown(number: float) -> str:
+        def told(number: float) -> str:
             if column.kind == "date" and not timed:
                 return date_text(number, np.inf)
             return _plain(number / (DAY if column.kind == "date" else 1)) + (" days" if column.kind == "date" else "")
@@ -153,7 +155,7 @@ class Reasoner:
             self._naming.value(int(end), f"{column.table}.{column.name}", x, column.kind)
             for end, x in zip(chosen, values, strict=True)
         ]
-        return f"{subject} is {shown(value)} (usually {shown(usual)})", self._chains(path, chosen) + facts
+        return f"{subject} is {told(value)} (usually {told(usual)})", self._chains(path, chosen) + facts
 
     def _neighbours(self, path: Path) -> tuple[str, list[Fact]]:
         task, (known, labels) = self._model.task, self._known
@@ -162,16 +164,17 @@ class Reasoner:
         if not len(ends):
             return f"none of its {self._rows(path)} has a known {task.target.name}", []
         if task.classes is None:
-            text, shown = f"the mean {task.target.name} is {_plain(labels.mean())} among", labels.tolist()
+            text, values = f"the mean {task.target.name} is {_plain(labels.mean())} among", labels.tolist()
         else:
             commonest = int(np.bincount(labels).argmax())
-            text, shown = (
+            text, values = (
                 f"{task.target.name} is {task.classes[commonest]} in {np.sum(labels == commonest):,} of",
                 [task.classes[commonest]] * _MOST_ENDS,
             )
             ends = ends[labels == commonest]
         facts = [
-            self._naming.value(int(end), task.name, label) for end, label in zip(ends[:_MOST_ENDS], shown, strict=False)
+            self._naming.value(int(end), task.name, label)
+            for end, label in zip(ends[:_MOST_ENDS], values, strict=False)
         ]
         return f"{text} its {len(labels):,} labelled {self._rows(path)}", self._chains(path, ends) + facts
 

@@ -10,7 +10,8 @@ from scipy.special import xlogy
 
 from relatum.trees import kernels
 from relatum.trees.bindings import Bindings
-from relatum.trees.coverage import ROW, Coverage, Coverages
+from relatum.trees.blocks import ROW
+from relatum.trees.coverage import Coverage, Coverages
 from relatum.trees.logic import KEY, Predicates, Test
 from relatum.trees.tables import Table, TooManyError
 from relatum.trees.tree import Node

@@ -128,7 +128,9 @@ class Linking:
             if (parent, (column,)) == (table, self.keys.get(table)):
                 continue
             seen = self._of(table, column)
-            fits = seen.share_in(self._ids(parent)) >= 0.5
+            fits = seen.share_in(self._ids(parent)) >= (
+                0.5 if is_id(column) or points_at(column, parent) else NEARLY_ALL
+            )
             if seen.numeric and not is_id(column) and parent not in namesakes:
                 counts = column.casefold() == parent.casefold() and column[-1] in "sS"
                 if fits and parent != table and not counts and seen.spread_over(self._ids(parent)):
