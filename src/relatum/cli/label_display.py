@@ -17,15 +17,15 @@ _HEADINGS = {
 
 
 def training(model: LabelModel, seconds: float) -> None:
-    report = model.report
-    if model.tree:
-        for line in model.tree_lines():
+    report, tree = model.report, model.tree_lines()
+    if tree:
+        for line in tree:
             say(line)
         say()
     say(f"Learned {model.target} from {report['labelled']:,} labelled rows in {seconds:.1f} s.")
     if report["folds"]:
         order = "forward in time" if report["time"] else "with the unlabelled rows of all folds in view"
-        size = f" Their trees have {report['inner_nodes']:.1f} tests on average." if model.tree else ""
+        size = f" Their trees have {report['inner_nodes']:.1f} tests on average." if tree else ""
         say(f"Cross-validated on {report['folds']} folds, {order}.{size}")
         _figures(report)
 

@@ -85,22 +85,21 @@ class AutoLearner:
         self._reaches = [
             labelled_reach(walker, path, task.entities, task.horizon) for path in self._plan.labelled_paths
         ]
-        blocks, self._matrices = with_latent(plan.blocks, summaries, latent, task.scene, task.entities)
-        self._scaling, self._columns = Scaling.of(blocks, self._matrices), Columns(self._matrices, len(task.entities))
+        blocks, matrices = with_latent(plan.blocks, summaries, latent, task.scene, task.entities)
+        self._scaling, self._columns = Scaling.of(blocks, matrices), Columns(matrices, len(task.entities))
         small = len(task.entities) <= MOST_ROWS
         self._boosting = effort != "least" or not small
-        self._ridges = Ridges(self._scaling.apply(self._matrices) if small else [])
+        self._ridges = Ridges(self._scaling.apply(matrices) if small else [])
         # A column further away must be more telling to be chosen, since there are so many more of them.
         self._nearness = np.repeat(
-            [0.5 ** (len(b.path) + b.narrowed / 2) for b in blocks], [m.shape[1] for m in self._matrices]
+            [0.5 ** (len(b.path) + b.narrowed / 2) for b in blocks], [m.shape[1] for m in matrices]
         )[self._columns.order]
         dense = [
             self._scaling.scaled(at, m) / self._scaling.weights[at]
-            for at, m in enumerate(self._matrices)
+            for at, m in enumerate(matrices)
             if isinstance(m, np.ndarray)
         ]
         self._standard = np.hstack([self._columns.dense[:, :0], *dense], dtype=np.float32)
-        self._matrices = self._matrices if small else []
 
     def fit(self, train: np.ndarray, test: np.ndarray) -> tuple["AutoModel", np.ndarray]:
         """Learn from the labels of `train` alone. Also give the outputs for `test`."""

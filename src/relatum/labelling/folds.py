@@ -17,7 +17,6 @@ MOST_FOLDS = 1000
 
 
 class Fold(NamedTuple):
-    name: str
     train: np.ndarray  # places among the labelled entities
     test: np.ndarray
 
@@ -42,7 +41,7 @@ def folds_of(task: Task, wish: Any, seed: int) -> list[Fold]:
         tested = (assigned == name).to_numpy()
         train = np.flatnonzero(~tested if moments is None else moments + (task.horizon or 0) < moments[tested].min())
         if len(train) > 1:
-            folds.append(Fold(str(name), train, np.flatnonzero(tested)))
+            folds.append(Fold(train, np.flatnonzero(tested)))
     if not folds:
         cause = "too few different folds" if moments is None else "no fold with earlier rows to learn from"
         raise InputError(f"There is nothing to cross-validate on: {cause}. Give other --folds, or 0 to skip it.")

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import csr_array
 
-from relatum.labelling.paths import Path, Walker, without
+from relatum.labelling.paths import Path, Walker
+from relatum.latent.neighbourhoods import without
 
 _INNER_FOLDS = 5
 

@@ -10,6 +10,7 @@ from scipy.sparse import csr_array
 
 from relatum.labelling.clock import Clock
 from relatum.latent.hypergraph import Hypergraph
+from relatum.latent.neighbourhoods import without
 
 EITHER = -1
 MOST_PATHS, _LONGEST = 200, 4
@@ -108,8 +109,7 @@ class Walker:
         same = (
             last.relation == step.relation and EITHER not in (last.source, step.source) and last.target == step.source
         )
-        arrivals = np.bincount(self._matrices(last)[1].indices)
-        return same and arrivals.max() == 1
+        return same and np.bincount(self._matrices(last)[1].indices).max() == 1
 
     def _all_steps(self) -> Iterator[Step]:
         for code, (name, relation) in enumerate(self.graph.database.named_relations()):
@@ -145,10 +145,3 @@ def _is_symmetric(first: np.ndarray, second: np.ndarray) -> bool:
 def _is_undirected(roles: tuple[str, ...]) -> bool:
     """Tell roles like atom1 and atom2, whose order may be chance, from roles like student and advisor."""
     return len(roles) == 2 and len({re.sub(r"\d+|[\W_][ab]$", "", role) for role in roles}) == 1
-
-
-def without(matrix: csr_array, unwanted: np.ndarray) -> csr_array:
-    if unwanted.any():
-        matrix.data[unwanted] = 0
-        matrix.eliminate_zeros()
-    return matrix

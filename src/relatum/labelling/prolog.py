@@ -70,7 +70,7 @@ def prolog_program(model: TreeModel) -> str:
         for row in zip(*(column.tolist() for column in predicate.columns), strict=True):
             yield f"fact({_atom(predicate.name)}, {', '.join(value(predicate, *each) for each in enumerate(row))})."
 
-    used = {literal.predicate for node in model.root.walk() if node.test for literal in node.test.literals}
+    used = model.root.tested_predicates
     clauses = [clause(query, model.class_of(leaf)) for query, leaf in rules(model.root)]
     entities = [f"entity({_atom(naming.id(vertex))})." for vertex in task.members.tolist()]
     by_arity = sorted((predicates[name] for name in sorted(used)), key=lambda predicate: len(predicate.types))

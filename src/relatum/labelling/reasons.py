@@ -11,10 +11,11 @@ from relatum.labelling.clock import DAY
 from relatum.labelling.naming import Fact, Naming, shown
 from relatum.labelling.neighbours import labelled_reach
 from relatum.labelling.paths import EITHER, Path, Walker
-from relatum.labelling.summaries import AGGREGATES, Block, Summariser
+from relatum.labelling.summaries import Block, Summariser
 from relatum.labelling.task import Scene
 from relatum.latent.catalogue import catalogue
 from relatum.latent.hypergraph import Column
+from relatum.latent.neighbourhoods import AGGREGATES
 from relatum.latent.sentences import date_text, rounded
 
 _MOST_ENDS = 3

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from relatum.data.schema import Link
+from relatum.formats.tables.sqlite import identifier
 from relatum.formats.tables.values import TRUE_WORDS
 from relatum.labelling.naming import Naming
 from relatum.labelling.tilde import TreeModel
@@ -117,10 +118,10 @@ class SqlQuery:
             # A bare link needs two of its ends, and a link in a table of entities both.
             ends = [f"({cell} IS NOT NULL)" for cell in cells[: len(links) + (table != predicate.name)]]
             enough = 1 if predicate.types[-1].endswith(" row") else min(2, len(ends))
-            return " ".join([f"{_name(table)} AS t", *joins]), cells, [f"{' + '.join(ends)} >= {enough}"]
+            return " ".join([f"{identifier(table)} AS t", *joins]), cells, [f"{' + '.join(ends)} >= {enough}"]
         attribute = self._columns[predicate.name]
-        holder, cell = self._identity(attribute.table, "t", joins), f"t.{_name(attribute.column)}"
-        source = " ".join([f"{_name(attribute.table)} AS t", *joins])
+        holder, cell = self._identity(attribute.table, "t", joins), f"t.{identifier(attribute.column)}"
+        source = " ".join([f"{identifier(attribute.table)} AS t", *joins])
         if attribute.kind == "flag":
             return source, [holder], [f"LOWER(TRIM({cell})) IN ({', '.join(map(_text, TRUE_WORDS))})"]
         values = {
@@ -132,10 +133,10 @@ class SqlQuery:
 
     def _entities(self, kind: str) -> str:
         if kind in self._schema:
-            return f"SELECT DISTINCT {self._identity(kind, 't', [])} AS id FROM {_name(kind)} AS t"
+            return f"SELECT DISTINCT {self._identity(kind, 't', [])} AS id FROM {identifier(kind)} AS t"
         found = [(name, link) for name, table in self._schema.items() for link in table.links if link.to == kind]
         return " UNION ".join(
-            f"SELECT {self._follow(link, 't', [])} AS id FROM {_name(name)} AS t WHERE id IS NOT NULL"
+            f"SELECT {self._follow(link, 't', [])} AS id FROM {identifier(name)} AS t WHERE id IS NOT NULL"
             for name, link in found
         )
 
@@ -157,9 +158,10 @@ class SqlQuery:
             return _key(alias, link.columns, with_gaps=True)
         parent, theirs = f"p{len(joins)}", link.on or self._schema[link.to].key or ()
         equal = (
-            f"{parent}.{_name(other)} = {alias}.{_name(ours)}" for ours, other in zip(link.columns, theirs, strict=True)
+            f"{parent}.{identifier(other)} = {alias}.{identifier(ours)}"
+            for ours, other in zip(link.columns, theirs, strict=True)
         )
-        joins.append(f"LEFT JOIN {_name(link.to)} AS {parent} ON {' AND '.join(equal)}")
+        joins.append(f"LEFT JOIN {identifier(link.to)} AS {parent} ON {' AND '.join(equal)}")
         return self._identity(link.to, parent, joins)
 
     def _table(self, definition: str) -> str:
@@ -167,7 +169,7 @@ class SqlQuery:
 
 
 def _key(alias: str, columns: Sequence[str], *, with_gaps: bool = False) -> str:
-    cells = [f"{alias}.{_name(column)}" for column in columns]
+    cells = [f"{alias}.{identifier(column)}" for column in columns]
     parts = [f"NULLIF({_as_text(cell)}, '')" if with_gaps else f"CAST({cell} AS TEXT)" for cell in cells]
     escaped = (rf"REPLACE(REPLACE({part}, '\', '\\'), '|', '\|')" for part in parts)
     return parts[0] if len(parts) == 1 else "(" + " || '|' || ".join(escaped) + ")"
@@ -184,10 +186,6 @@ def _category(text: str) -> str:
 
 def _bound(bound: Bound) -> str:
     return f"{'>' if bound.above else '<='} {bound.threshold!r}"
-
-
-def _name(name: str) -> str:
-    return '"' + name.replace('"', '""') + '"'
 
 
 def _text(text: str) -> str:

@@ -11,11 +11,11 @@ from numba import njit
 from scipy.sparse import csr_array, hstack
 
 from relatum.labelling.clock import DAY
-from relatum.labelling.paths import Path, Walker, without
+from relatum.labelling.paths import Path, Walker
 from relatum.latent.hypergraph import Hypergraph
+from relatum.latent.neighbourhoods import AGGREGATES, without
 from relatum.latent.overlaps import sparse_parts
 
-AGGREGATES = ("mean", "min", "max", "sum")
 SPARSE_KINDS = ("rare tokens", "identities")
 _MOST_LEVELS = 12  # a column of so few whole numbers may be one of codes
 _COMMONEST = 40  # tokens of one column, which get dense columns

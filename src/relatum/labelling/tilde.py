@@ -64,8 +64,7 @@ class TreeLearner:
         seen, labels = np.unique(task.labels[train], return_inverse=True)
         root = grower.grow(task.entities[train], labels, len(seen)).merged()
         root = (root.pruned() if settings.prune else root).tightened()
-        used = {literal.predicate for node in root.walk() if node.test for literal in node.test.literals}
-        model = TreeModel(task, root, seen, self._paths, self.latent and self.latent.only(used))
+        model = TreeModel(task, root, seen, self._paths, self.latent and self.latent.only(root.tested_predicates))
         return model, model.outputs(self._predicates, task.entities[test])
 
 

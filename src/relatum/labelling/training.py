@@ -110,7 +110,7 @@ def train_labels(
     task: Task, recipe: Recipe, folds: Sequence[Fold], quiet: bool
 ) -> tuple[Model, dict[str, Any], Validation]:
     """Give the model fitted on all labels, a report in plain values, and the cross-validated outputs."""
-    everything = Fold("", np.arange(len(task.labels)), np.empty(0, int))
+    everything = Fold(np.arange(len(task.labels)), np.empty(0, int))
     finder = LeakFinder(task)
     copies = [finder.copies(fold.train) for fold in (*folds, everything)]
     for source in sorted(copies[-1]):

@@ -40,12 +40,14 @@ class Level:
 
 
 def levels(graph: Hypergraph, roots: np.ndarray, hops: int) -> list[Level]:
-    found = [Level(graph, graph.links[roots], graph.links[roots].sign(), graph.edge_types[roots])]
+    links = graph.links[roots]
+    found = [Level(graph, links, links.sign(), graph.edge_types[roots])]
     for hop in range(2, hops + 1):
         above, steps = found[-1].walks, graph.links.sign()
-        _check_size(above.sign(), steps, hop)
-        walks, parents = (_without_roots(step, roots) for step in (above @ graph.links, above.sign() @ steps))
-        found.append(Level(graph, walks, parents, above.sign() @ graph.edge_types))
+        reached = above.sign()
+        _check_size(reached, steps, hop)
+        walks, parents = (_without_roots(step, roots) for step in (above @ graph.links, reached @ steps))
+        found.append(Level(graph, walks, parents, reached @ graph.edge_types))
     return found
 
 
@@ -67,6 +69,14 @@ def shares(counts: csr_array, groups: np.ndarray | Sequence[int]) -> csr_array:
     return csr_array((counts.data / np.bincount(bags, counts.data)[bags], counts.indices, counts.indptr), counts.shape)
 
 
+def without(matrix: csr_array, unwanted: np.ndarray) -> csr_array:
+    """Remove some of the stored entries, in place."""
+    if unwanted.any():
+        matrix.data[unwanted] = 0
+        matrix.eliminate_zeros()
+    return matrix
+
+
 def _aggregated(holders: csr_array, values: np.ndarray, aggregate: str) -> np.ndarray:
     counts = holders.sum(axis=1)
     if aggregate in ("mean", "sum"):
@@ -79,9 +89,7 @@ def _aggregated(holders: csr_array, values: np.ndarray, aggregate: str) -> np.nd
 
 
 def _without_roots(level: csr_array, roots: np.ndarray) -> csr_array:
-    level.data[level.indices == np.repeat(roots, np.diff(level.indptr))] = 0
-    level.eliminate_zeros()
-    return level
+    return without(level, level.indices == np.repeat(roots, np.diff(level.indptr)))
 
 
 def _check_size(above: csr_array, steps: csr_array, hop: int) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from relatum.learning.metrics import likeliest
 from relatum.trees.bindings import Bindings
 from relatum.trees.logic import Aggregate, Argument, Bound, Constant, Literal, Predicates, Test
 
@@ -21,7 +22,7 @@ class Node:
     @property
     def label(self) -> int:
         """The majority class, and the last of those that tie."""
-        return len(self.counts) - 1 - int(self.counts[::-1].argmax())
+        return int(likeliest(self.counts[None])[0])
 
     def walk(self) -> Iterator["Node"]:
         yield self
@@ -31,6 +32,10 @@ class Node:
     @property
     def inner_nodes(self) -> int:
         return sum(node.test is not None for node in self.walk())
+
+    @property
+    def tested_predicates(self) -> set[str]:
+        return {literal.predicate for node in self.walk() if node.test for literal in node.test.literals}
 
     @property
     def estimated_errors(self) -> float:

@@ -44,9 +44,9 @@ def _cells(connection: sqlite3.Connection, table: str, path: Path) -> Cells:
     texts = (
         f"CASE WHEN typeof({name}) != 'blob' THEN CAST({name} AS TEXT) "
         f"WHEN length({name}) <= {_LONGEST_BLOB} THEN lower(hex({name})) END"
-        for name in map(_quoted, columns)
+        for name in map(identifier, columns)
     )
-    cursor = connection.execute(f"SELECT {', '.join(texts)} FROM {_quoted(table)}")
+    cursor = connection.execute(f"SELECT {', '.join(texts)} FROM {identifier(table)}")
     schema = dict.fromkeys(columns, pl.String)
     try:
         batches = [pl.DataFrame(rows, schema, orient="row") for rows in iter(lambda: cursor.fetchmany(1 << 16), [])]
@@ -77,5 +77,5 @@ def _links(
     return tuple(links.values())
 
 
-def _quoted(name: str) -> str:
+def identifier(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
