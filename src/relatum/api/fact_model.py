@@ -1,23 +1,28 @@
 """The model that users hold."""
 
 from collections.abc import Iterable, Sequence
-from numbers import Integral
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from relatum.api.data import Data
-from relatum.completion.answering import answer
+from relatum.api.fact_requests import Request, checked_names
+from relatum.completion.answering import Admission, coded_fact
 from relatum.completion.evaluation import Evaluation
+from relatum.completion.explaining import Explainer
 from relatum.completion.predictor import Predictor
+from relatum.completion.rule_lists import rule_table
+from relatum.embeddings.hardware import serial_torch
 from relatum.embeddings.settings import Settings
-from relatum.formats.queries import Listing, candidates_from, queries_from
 from relatum.formats.results import write_table
 from relatum.formats.sources import read_database
 from relatum.formats.triples import ReadOptions
 from relatum.runtime.errors import InputError, check_range, choose
 from relatum.runtime.files import PathLike, as_path
 from relatum.runtime.threads import thread_count
+
+Columns = str | Sequence[str | int] | None
 
 
 class FactModel:
@@ -27,13 +32,24 @@ class FactModel:
         self._predictor = predictor
 
     @property
-    def settings(self) -> Settings:
-        return self._predictor.settings
+    def kind(self) -> str:
+        """It is "auto", "rules", or the name of an embedding model."""
+        return self._predictor.kind
 
     @property
-    def epochs(self) -> int:
-        """How many epochs the kept model had trained for when it was validated."""
-        return self._predictor.epochs
+    def settings(self) -> Settings | None:
+        """Those of its embedding, if it has one."""
+        return self._predictor.embedded and self._predictor.embedded.settings
+
+    @property
+    def epochs(self) -> int | None:
+        """How many epochs its embedding had trained for when it was validated."""
+        return self._predictor.embedded and self._predictor.embedded.epochs
+
+    @property
+    def path_rules(self) -> int:
+        """How many it mined and kept."""
+        return len(self._predictor.reranker.paths) if self._predictor.reranker else 0
 
     @property
     def facts(self) -> int:
@@ -42,7 +58,7 @@ class FactModel:
 
     @property
     def valid(self) -> Evaluation | None:
-        """Its accuracy on the validation facts, measured before it learned any of them."""
+        """Its accuracy on the validation facts, each ranked by parts of the model that had not seen it."""
         return self._predictor.valid
 
     @property
@@ -51,51 +67,82 @@ class FactModel:
 
     def predict(
         self, *, head: str | None = None, relation: str | None = None, tail: str | None = None, queries: Any = None,
-        candidates: PathLike | Iterable[str] | None = None, top: int = 10, include_known: bool = False,
-        include_self: bool = False, encoding: str | None = None, threads: int | None = None,
+        facts: Any = None, doubtful: bool = False, data: Data = None,
+        candidates: PathLike | Iterable[str] | None = None, top: int | None = None,
+        min_probability: float | None = None, explain: bool = False, search: int | None = None,
+        include_known: bool = False, include_self: bool = False, any_type: bool = False, columns: Columns = None,
+        header: bool | None = None, delimiter: str | None = None, encoding: str | None = None,
+        threads: int | None = None, quiet: bool = False,
     ) -> pl.DataFrame:  # fmt: skip
-        """Rank the likeliest new tails of (head, relation), or heads of (relation, tail), best first.
+        """List the likeliest new facts, best first: those with the given head, relation or tail, or of the whole graph.
 
         Args:
             head: An entity's id or display name.
             relation: A relation's id or display name.
-            tail: An entity, in place of `head`.
-            queries: Many queries, in place of one: a file or a frame with head, relation and tail columns, where
-                the side to predict is empty, "?" or left out.
-            candidates: The only entities to answer with: names, or a file with one on each line.
-            top: Answers for each query.
-            include_known: Also list facts that are known already, marked in a `known` column.
+            tail: An entity's id or display name.
+            queries: Many queries: a file or a frame with head, relation and tail columns, where the side to predict
+                is empty, "?" or left out.
+            facts: A file or a frame of facts, each of which gets a probability.
+            doubtful: List the stored facts that look most wrong, the least likely first.
+            data: More facts to use as evidence, about old or new entities: anything that `read` takes.
+            candidates: The only entities to answer a query with: names, or a file with one on each line.
+            top: Answers for each query, or in all. By default 10, or all with `facts` or `min_probability`.
+            min_probability: Leave out less likely facts.
+            explain: Add the `reasons` and `contributions` that `explain` gives.
+            search: Without a query, how many of the most promising queries to answer (30,000).
+            include_known: Also list a query's known answers, marked in a `known` column.
             include_self: Let an entity be its own answer, even in a relation that has no such fact.
-            encoding: Of the files of queries and candidates, if it is not UTF-8.
+            any_type: Let a relation join types of entity that it has never joined.
+            columns: Of `facts` and `data`, as for `read`.
+            header: Likewise.
+            delimiter: Likewise.
+            encoding: Of all the files, if it is not UTF-8.
             threads: By default, one for each core.
+            quiet: Show no progress.
+        """
+        options = ReadOptions(columns, header, delimiter, encoding)
+        if data is None and facts is None and (columns, header, delimiter) != (None, None, None):
+            raise InputError(
+                "--columns, --header and --delimiter describe --facts or --data. Give one, or leave them out."
+            )
+        request = Request(
+            checked_names(head, relation, tail), queries, facts, doubtful, candidates, top, min_probability, search,
+            Admission(include_known, include_self, any_type), options,
+        )  # fmt: skip
+        predictor = self._with(data, options)
+        with serial_torch():
+            return request.answered(predictor, explain=explain, threads=thread_count(threads), quiet=quiet)
+
+    def explain(
+        self, head: str, relation: str, tail: str, data: Data = None, *, top: int = 5, any_type: bool = False,
+        columns: Columns = None, header: bool | None = None, delimiter: str | None = None, encoding: str | None = None,
+    ) -> dict[str, Any]:  # fmt: skip
+        """Give a fact's `probability`, its `top` `reasons`, and the `contributions` of each kind of evidence.
+
+        Each reason has a `text` and the stored `facts` behind it. A stored fact is judged as if it were missing.
+        The other arguments are as for `predict`.
         """
         check_range("--top", top, 1, 2**31)
-        if queries is None:
-            if relation is None or (head is None) == (tail is None):
-                raise InputError("Give --relation with either --head or --tail, or a file of queries with --queries.")
-            row = {"head": head, "relation": relation, "tail": tail}
-            if not all(name is None or isinstance(name, str | Integral) for name in row.values()):
-                raise InputError("head, relation and tail each take one name. For several, pass a frame as `queries`.")
-            asked = Listing(pl.DataFrame([row]).cast(pl.String), lambda index: "")
-        elif (head, relation, tail) != (None, None, None):
-            raise InputError("--queries takes the place of --head, --relation and --tail. Give one or the other.")
-        else:
-            asked = queries_from(queries, encoding)
-        return answer(
-            self._predictor, asked, None if candidates is None else candidates_from(candidates, encoding), top=top,
-            include_known=include_known, include_self=include_self, threads=thread_count(threads),
-        )  # fmt: skip
+        options, names = ReadOptions(columns, header, delimiter, encoding), checked_names(head, relation, tail)
+        if data is None and options != ReadOptions():
+            raise InputError("The options for reading describe --data. Give that too, or leave them out.")
+        if None in names:
+            raise InputError("A fact to explain needs a head, a relation and a tail.")
+        predictor = self._with(data, options)
+        with serial_torch():
+            return Explainer(predictor).explain(coded_fact(predictor.known, *map(str, names)), top, any_type=any_type)
 
     def evaluate(
-        self, data: Data, *, part: str | None = None, columns: str | Sequence[str | int] | None = None,
+        self, held_out: Data, *, part: str | None = None, data: Data = None, columns: Columns = None,
         header: bool | None = None, delimiter: str | None = None, encoding: str | None = None,
         threads: int | None = None, quiet: bool = False,
     ) -> Evaluation:  # fmt: skip
         """Rank both sides of held-out facts against all entities. Facts that the model learned from are left out.
 
         Args:
-            data: Held-out facts, or a split, whose other parts then serve as a filter too.
+            held_out: Facts, or a split, whose other parts then serve as a filter too.
             part: The part of a split to rank. By default, "test".
+            data: More facts to use as evidence, or a split, whose training part is used.
             columns: As for `read`.
             header: As for `read`.
             delimiter: As for `read`.
@@ -104,32 +151,59 @@ class FactModel:
             quiet: Show no progress.
         """
         options = ReadOptions(columns, header, delimiter, encoding)
-        database = read_database(data, options, familiar=self._predictor.learned.relations)
+        database = read_database(held_out, options, familiar=self._predictor.learned.relations)
         given = database.graph(part or ("test" if database.parts else None))
-        return self._predictor.evaluate(given, database.graph(), thread_count(threads), quiet)
+        return self._with(data, options, ["train"]).evaluate(given, database.graph(), thread_count(threads), quiet)
+
+    def rules(self) -> pl.DataFrame:
+        """Give every path rule and the strongest rules with constants, the most confident first."""
+        self._predictor.require_rules("Listing rules")
+        return rule_table(self._predictor.reasoner.evidence.rules, self._predictor.known)
 
     def vectors(self, of: str = "entities") -> pl.DataFrame:
         """Give a row for each of the "entities" or "relations": `id`, `name`, then the columns v0, v1 and so on.
 
         A relation's vector is the one that predicts tails. ComplEx's columns are (real, imaginary) pairs.
         """
-        graph, embedding = self._predictor.learned, self._predictor.embedding
+        if self._predictor.embedded is None:
+            raise InputError("A model of rules has no vectors. Train with --model auto, or with an embedding model.")
+        graph, embedding = self._predictor.learned, self._predictor.embedded.embedding
         if choose("--of", of, ("entities", "relations")) == "entities":
             names, rows = graph.entities, embedding.entity_rows
         else:
             names, rows = graph.relations, embedding.relation_rows[::2]
-        numbers = pl.from_numpy(rows.numpy(), [f"v{k}" for k in range(self.settings.dim)], orient="row")
+        numbers = pl.from_numpy(rows.numpy(), [f"v{k}" for k in range(rows.shape[1])], orient="row")
         return pl.DataFrame({"id": names.ids, "name": names.display()}).hstack(numbers)
 
-    def export(self, what: str, output: PathLike, *, of: str = "entities", force: bool = False) -> None:
-        """Write the "vectors" to a .csv, .tsv, .parquet or .json file. `force` lets them replace another file."""
-        choose("What to export", what, ["vectors"])
-        write_table(self.vectors(of), as_path(output), force=force)
+    def export(self, what: str, output: PathLike, *, of: str | None = None, force: bool = False) -> None:
+        """Write the "vectors" or the "rules" as .csv, .tsv, .txt, .parquet or .json. `force` replaces another file."""
+        what = choose("What to export", what, ["vectors", "rules"])
+        if what == "rules" and of is not None:
+            raise InputError("--of chooses among vectors, and cannot act on rules. Leave it out.")
+        write_table(self.rules() if what == "rules" else self.vectors(of or "entities"), as_path(output), force=force)
 
     def save(self, path: PathLike) -> None:
         """Write the model file, which also holds the facts and their names."""
         self._predictor.save(as_path(path))
 
+    def prepared(self) -> "FactModel":
+        """Build the indexes and load the compiled loops now, so that the first query is as quick as the others."""
+        if self._predictor.reranker:
+            known = self._predictor.known
+            head, relation, _ = known.named(known.facts[np.zeros(1, int)]).row(0)
+            self.predict(head=head, relation=relation, top=1, explain=True, include_self=True, threads=1)
+        return self
+
     def __repr__(self) -> str:
         accuracy = f", validation MRR {self.valid.mrr:.3f}" if self.valid else ""
-        return f"<FactModel: {self.settings.model}, dim {self.settings.dim}, {self.facts:,} facts{accuracy}>"
+        return f"<FactModel: {self.kind}, {self.facts:,} facts{accuracy}>"
+
+    def _with(self, data: Data, options: ReadOptions, parts: Sequence[str] = ("train", "valid")) -> Predictor:
+        """Of a split, only the named parts become evidence."""
+        if data is None:
+            return self._predictor
+        self._predictor.require_rules("--data")
+        database = read_database(data, options, familiar=self._predictor.learned.relations)
+        graphs = [database.graph(part) for part in parts if part in database.parts]
+        graphs = graphs or [database.graph("train" if database.parts else None)]
+        return self._predictor.with_facts(database, graphs[0].union(graphs[-1]))

@@ -1,6 +1,6 @@
 """Training a model of missing facts."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -9,27 +9,48 @@ from relatum.api.fact_model import FactModel
 from relatum.api.loading import load_job
 from relatum.completion.fitting import Run
 from relatum.completion.material import material_from
+from relatum.completion.plans import PLANS, PROBABILITIES_ONLY
+from relatum.completion.reranking import Reranking
+from relatum.completion.rule_lists import forbidden_clauses
+from relatum.completion.training import train_predictor
 from relatum.embeddings.hardware import find_device
+from relatum.embeddings.models import MODELS
 from relatum.embeddings.settings import Wishes
-from relatum.runtime.errors import InputError, check_range
-from relatum.runtime.files import has_content
+from relatum.formats.queries import rules_from
+from relatum.runtime.errors import InputError, check_range, choose
+from relatum.runtime.files import PathLike, has_content
 from relatum.runtime.progress import log
+
+_MOST_HELD, _MOST_HELD_FOR_RERANKING = 5_000, 20_000
 
 
 def train_fact_model(
-    data: Data, path: Path | None, *, seed: int, threads: int, quiet: bool, valid: float | None = None,
-    relations: Sequence[str] = (), device: str = "cpu", resume: bool = False, **settings: Any,
+    data: Data, path: Path | None, *, model: str, effort: str, seed: int, threads: int, quiet: bool,
+    valid: float | None = None, relations: Sequence[str] = (), forbid: PathLike | Iterable[str] | None = None,
+    **of_embedding: Any,
 ) -> FactModel:  # fmt: skip
-    wishes, hardware = Wishes(**settings), find_device(device)
+    kind, seed = choose("--model", model, ["auto", "rules", *MODELS]), int(seed)
+    plan = PROBABILITIES_ONLY if kind in MODELS else PLANS[choose("--effort", effort, PLANS)]
+    if kind == "rules" and of_embedding:
+        raise InputError(f"--{min(of_embedding).replace('_', '-')} acts on an embedding, and --model rules has none.")
+    if kind in MODELS and forbid is not None:
+        raise InputError(f"--forbid acts on rules, and --model {kind} has none. Use --model auto or --model rules.")
+    hardware, resume = find_device(of_embedding.pop("device", "cpu")), of_embedding.pop("resume", False)
+    wishes = None if kind == "rules" else Wishes(kind, effort, **of_embedding)
     check_range("--valid", valid, 0, 0.5, whole=False, optional=True)
     if resume and not path:
         raise InputError("resume needs the output of the run to continue, since the checkpoint lies beside it.")
-    checkpoint = path and Path(f"{path}.checkpoint")
+    checkpoint = Path(f"{path}.checkpoint") if path and wishes else None
 
-    material = material_from(read(data), valid, relations, seed)
-    chosen = wishes.settings_for(material.train)
-    run = Run(material, chosen, seed=int(seed), threads=threads, device=hardware, checkpoint=checkpoint, quiet=quiet)
-    trained = FactModel(run.fit(resume=resume))
+    most = _MOST_HELD if kind in MODELS else _MOST_HELD_FOR_RERANKING
+    material = material_from(read(data), valid, most, relations, seed)
+    forbidden = [] if forbid is None else forbidden_clauses(rules_from(forbid), material.train)
+    run = None if wishes is None else Run(
+        material, wishes.settings_for(material.train, reranked=kind == "auto"), seed=seed, threads=threads,
+        device=hardware, checkpoint=checkpoint, quiet=quiet,
+    )  # fmt: skip
+    reranking = Reranking(plan, forbidden, seed, threads, quiet)
+    trained = FactModel(train_predictor(kind, material, run, reranking, resume=resume))
     if trained.interrupted:
         log.warning(f"Training was interrupted. The best model so far is from epoch {trained.epochs}.")
     if path:

@@ -11,7 +11,8 @@ _HOLDS = {"facts": "a model of missing facts", "labels": "a model of missing lab
 
 def load(path: PathLike) -> Any:
     """Open a saved `FactModel`, `LabelModel` or `Features`."""
-    return load_job(path, *_HOLDS)[0]
+    opened, job = load_job(path, *_HOLDS)
+    return opened.prepared() if job == "facts" else opened
 
 
 def load_job(path: PathLike, *wanted: str) -> tuple[Any, str]:

@@ -1,6 +1,6 @@
 """Training a model, for either job. Only the libraries of the job at hand are imported."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from relatum.api.data import Data
@@ -16,6 +16,7 @@ def train(
     dim: int | None = None, epochs: int | None = None, batch: int | None = None, negatives: int | None = None,
     learning_rate: float | None = None, n3: float | None = None, valid: float | None = None,
     relations: Sequence[str] = (), device: str = "cpu", resume: bool = False,
+    forbid: PathLike | Iterable[str] | None = None,
     folds: Any = None, time: str | bool | None = None, task: str | None = None, hops: int | None = None,
     on: str | None = None, modes: PathLike | None = None, criterion: str | None = None, min_cases: int | None = None,
     penalty: float | None = None, aggregates: bool | None = None, lookahead: bool | None = None,
@@ -31,7 +32,7 @@ def train(
         data: A `Database`, or anything that `read` takes.
         output: Where to save the model. While a fact model trains, `output + ".checkpoint"` holds its progress.
         target: The column to predict, as "TABLE.COLUMN".
-        model: "auto". For facts also "ComplEx" or "DistMult", and for labels "tree".
+        model: "auto". For facts also "rules", "ComplEx" or "DistMult", and for labels "tree".
         effort: "low", "normal" or "high".
         seed: The same seed and threads give the same model.
         threads: By default, one for each core.
@@ -48,6 +49,7 @@ def train(
         relations: Hold out facts of these relations only.
         device: "cpu", "cuda", or "auto" for a GPU if there is one.
         resume: Go on from the checkpoint of a run that was killed.
+        forbid: Rules not to use: their texts, or a file with some of the rows that `export("rules", ...)` writes.
 
     For labels:
         folds: A number (10), 0 to skip the cross-validation, or a file or frame with the columns id and fold.
@@ -70,7 +72,7 @@ def train(
     of_facts = _given(
         dim=dim, epochs=epochs, batch=batch, negatives=negatives, learning_rate=learning_rate, n3=n3, valid=valid,
         relations=relations if len(relations) else None, device=None if device == "cpu" else device,
-        resume=resume or None,
+        resume=resume or None, forbid=forbid,
     )  # fmt: skip
     of_labels = _given(
         folds=folds, time=time, task=task, hops=hops, on=on, modes=modes, criterion=criterion, min_cases=min_cases,

@@ -11,8 +11,6 @@ from rich.cells import cell_len
 from relatum.runtime.progress import printable
 
 if TYPE_CHECKING:
-    import polars as pl
-
     from relatum import Evaluation, FactModel
     from relatum.api.demo import Demo
     from relatum.ranking.metrics import Metrics
@@ -34,16 +32,19 @@ def counted(counts: Mapping[str, int]) -> str:
 
 
 def table(headings: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> None:
+    print(*table_lines(headings, rows, align), sep="\n")
+
+
+def table_lines(headings: Sequence[str], rows: Iterable[Sequence[str]], align: str) -> list[str]:
     """`align` has < or > for each column. Names are never cut or wrapped."""
     lines = [[printable(cell) for cell in row] for row in (headings, *rows)]
     widths = [max(map(cell_len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        gaps = [" " * (width - cell_len(cell)) for cell, width in zip(line, widths, strict=True)]
-        print(
-            "  ".join(
-                c + gap if side == "<" else gap + c for c, gap, side in zip(line, gaps, align, strict=True)
-            ).rstrip()
-        )
+
+    def padded(cell: str, width: int, side: str) -> str:
+        gap = " " * (width - cell_len(cell))
+        return cell + gap if side == "<" else gap + cell
+
+    return ["  ".join(map(padded, line, widths, align)).rstrip() for line in lines]
 
 
 def inspection(summary: dict[str, Any]) -> None:
@@ -92,8 +93,10 @@ def _schema(table: dict[str, Any], dangling: dict[str, int]) -> None:
 
 
 def training(model: FactModel, seconds: float) -> None:
-    settings = f"dim {model.settings.dim}, epoch {model.epochs} of {model.settings.epochs}"
-    say(f"Trained {model.settings.model} ({settings}) on {model.facts:,} facts in {seconds:.1f} s.")
+    parts = [f"{model.path_rules:,} path rules"] if model.path_rules or not model.settings else []
+    if settings := model.settings:
+        parts.append(f"{settings.model} (dim {settings.dim}, epoch {model.epochs} of {settings.epochs})")
+    say(f"Learned {' and '.join(parts)} from {model.facts:,} facts in {seconds:.1f} s.")
     if model.valid:
         say()
         evaluation(model.valid, "Validated on")
@@ -116,19 +119,6 @@ def by_relation(result: Evaluation, top: int) -> None:
         say()
         table(("facts", *_METRICS, "baseline MRR", "relation"), rows, ">>>>>>><")
         _more(len(result.by_relation) - top)
-
-
-def answers(frame: pl.DataFrame) -> None:
-    def shown(row: dict[str, Any], role: str) -> str:
-        name = row.get(f"{role}_name", row[role])
-        return str(name) if name == row[role] else f"{name} ({row[role]})"
-
-    rows = [
-        (str(row["rank"]), f"{row['score']:.3f}", *(shown(row, role) for role in ("head", "relation", "tail")),
-         "known" if row.get("known") else "")
-        for row in frame.iter_rows(named=True)
-    ]  # fmt: skip
-    table(("rank", "score", "head", "relation", "tail", ""), rows, ">><<<<")
 
 
 def demo(result: Demo) -> None:

@@ -44,7 +44,9 @@ def _tree(text: str, default: str | bool = False, *names: str, **more: Any) -> A
 def train(
     data: Data,
     output: Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="The model file to write.")] = None,
-    model: Annotated[str, Option(help="auto; for facts also ComplEx or DistMult; for labels also tree.")] = "auto",
+    model: Annotated[
+        str, Option(help="auto; for facts also rules, ComplEx or DistMult; for labels also tree.")
+    ] = "auto",
     effort: Annotated[str, Option(help="low, normal or high.")] = "normal",
     seed: Seed = 0,
     threads: Threads = None,
@@ -75,6 +77,7 @@ def train(
     alpha: Annotated[float | None, _tree("The overlap filter of the latent features.", "0.95")] = None,
     valid: Annotated[float | None, _fact("The share of facts to hold out, if DATA has no valid part.")] = None,
     relations: HeldRelations = None,
+    forbid: Annotated[Path | None, _fact("A file of rules not to use, as `export` writes them.")] = None,
     resume: Annotated[bool, _fact("Go on from the checkpoint of a run that was killed.", "--resume")] = False,
     dim: Annotated[int | None, _fact("Real numbers for each entity.")] = None,
     epochs: Annotated[int | None, _fact("The most passes over the facts.")] = None,
@@ -101,9 +104,9 @@ def train(
         read(data, columns, header, delimiter, encoding, schema, drop, target), output, target=target, model=model,
         effort=effort, seed=seed, threads=threads, quiet=quiet, dim=dim, epochs=epochs, batch=batch,
         negatives=negatives, learning_rate=learning_rate, n3=n3, valid=valid, relations=relations or (), device=device,
-        resume=resume, folds=folds, time=False if no_time else time, task=task, hops=hops, on=on, modes=modes,
-        criterion=criterion, min_cases=min_cases, penalty=penalty, aggregates=aggregates, lookahead=lookahead,
-        prune=prune, alpha=alpha, horizon=horizon,
+        resume=resume, forbid=forbid, folds=folds, time=False if no_time else time, task=task, hops=hops, on=on,
+        modes=modes, criterion=criterion, min_cases=min_cases, penalty=penalty, aggregates=aggregates,
+        lookahead=lookahead, prune=prune, alpha=alpha, horizon=horizon,
     )  # fmt: skip
     seconds = clock.perf_counter() - began
     if target is None:
@@ -120,7 +123,8 @@ def _report_facts(trained: "relatum.FactModel", seconds: float, as_json: bool) -
     if as_json:
         display.as_json({
             "seconds": seconds, "valid": trained.valid and trained.valid.to_dict(), "facts": trained.facts,
-            "epochs": trained.epochs, "interrupted": trained.interrupted, "settings": asdict(trained.settings),
+            "epochs": trained.epochs, "interrupted": trained.interrupted, "model": trained.kind,
+            "path_rules": trained.path_rules, "settings": trained.settings and asdict(trained.settings),
         })  # fmt: skip
     else:
         display.training(trained, seconds)

@@ -1,49 +1,143 @@
-"""From queries in the user's words to ranked answers in the user's words."""
+"""From queries and facts in the user's words to ranked answers in the user's words."""
 
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
 import polars as pl
 
 from relatum.completion.predictor import Predictor
-from relatum.data.graph import ROLES, Graph
-from relatum.embeddings.hardware import serial_torch
+from relatum.completion.reasoner import FLOOR
+from relatum.data.graph import ROLES, Graph, facts_of
 from relatum.formats.columns import MOST_TITLE_ROWS
 from relatum.formats.queries import Listing
+from relatum.learning.calibration import probability
 from relatum.ranking.best import best_answers
-from relatum.runtime.errors import InputError
+from relatum.runtime.errors import InputError, listed
+from relatum.runtime.progress import log, progress
 
 _HEADINGS = ("id", "ids", "name", "names", "entity", "entities", "candidate", "candidates")
 
 
+@dataclass(frozen=True)
+class Admission:
+    """Which of the usually barred answers are wanted."""
+
+    include_known: bool = False
+    include_self: bool = False
+    any_type: bool = False
+
+    def may_loop(self, graph: Graph) -> np.ndarray:
+        """Mark the relations in which an entity may be its own answer: by default, those that have such a fact."""
+        loops = np.bincount(graph.facts[graph.facts[:, 0] == graph.facts[:, 2], 1], minlength=len(graph.relations))
+        return np.asarray((loops > 0) | self.include_self)
+
+
+@dataclass(frozen=True)
+class Answers:
+    """Coded facts, best first within each query."""
+
+    facts: np.ndarray
+    scores: np.ndarray
+    log_odds: np.ndarray  # NaN where the model has none
+    queries: np.ndarray  # from 0
+    ranks: np.ndarray  # from 1
+
+    @classmethod
+    def in_order(cls, facts: np.ndarray, log_odds: np.ndarray, queries: np.ndarray | None = None) -> "Answers":
+        places = np.arange(len(facts))
+        return cls(facts, log_odds, log_odds, 0 * places if queries is None else queries, places + 1)
+
+    def where(self, keep: np.ndarray | slice) -> "Answers":
+        return Answers(*(column[keep] for column in vars(self).values()))
+
+    def frame(self, graph: Graph, *, with_known: bool) -> pl.DataFrame:
+        frame = graph.named(self.facts).with_columns(
+            score=pl.Series(self.scores, dtype=pl.Float32).fill_nan(None),
+            probability=pl.Series(probability(self.log_odds)).fill_nan(None), query=self.queries + 1, rank=self.ranks,
+        )  # fmt: skip
+        if graph.entities.labelled or graph.relations.labelled:
+            frame = frame.hstack(graph.named(self.facts, display=True).rename(lambda role: f"{role}_name"))
+        return frame.with_columns(known=graph.contains(self.facts)) if with_known else frame
+
+
 def answer(
-    predictor: Predictor, queries: Listing, candidates: Listing | None, *, top: int, include_known: bool,
-    include_self: bool, threads: int,
-) -> pl.DataFrame:  # fmt: skip
+    predictor: Predictor, queries: Listing, candidates: Listing | None, top: int, admission: Admission, threads: int,
+    quiet: bool,
+) -> Answers:  # fmt: skip
     known = predictor.known
     anchors, directions = _coded(queries, known)
     starts, stops = known.answers.spans(anchors, directions)
-    # An entity is its own answer only in a relation that has such a fact already.
-    may_loop = include_self | np.isin(directions // 2, known.facts[known.facts[:, 0] == known.facts[:, 2], 1])
+    may_loop, chosen = admission.may_loop(known), None if candidates is None else _candidates(candidates, known)
+    typed = (lambda direction: None) if admission.any_type else predictor.allowed
 
     def barred(query: int) -> np.ndarray:
-        entities = known.answers.entities[starts[query] : starts[query] if include_known else stops[query]]
-        return entities if may_loop[query] else np.append(entities, anchors[query])
+        anchor, direction = anchors[query], directions[query]
+        entities = known.answers.entities[starts[query] : starts[query] if admission.include_known else stops[query]]
+        if (fitting := typed(direction)) is not None:
+            entities = np.r_[entities, np.flatnonzero(~(fitting & typed(direction ^ 1)[anchor]))]  # type: ignore[index]
+        return entities if may_loop[direction // 2] else np.append(entities, anchor)
 
-    allowed = None if candidates is None else _candidates(candidates, known)
-    with serial_torch():
-        best = best_answers(predictor.embedding, anchors, directions, top, barred, allowed, threads)
+    def allowed(direction: int) -> np.ndarray | None:
+        fitting = typed(direction)
+        if chosen is None:
+            return fitting
+        marks = np.bincount(chosen, minlength=len(known.entities)) > 0
+        return marks if fitting is None else marks & fitting
 
-    facts = np.stack([anchors[best.queries], directions[best.queries] // 2, best.entities], axis=1)
-    for_heads = directions[best.queries] % 2 == 1
-    facts[for_heads] = facts[for_heads, ::-1]
-    frame = known.named(facts).with_columns(
-        score=best.scores, probability=pl.lit(None, pl.Float64), query=best.queries + 1,
-        rank=np.arange(len(facts)) - best.queries.searchsorted(best.queries) + 1,
-    )  # fmt: skip
-    if known.entities.labelled or known.relations.labelled:
-        frame = frame.hstack(known.named(facts, display=True).rename(lambda role: f"{role}_name"))
-    return frame.with_columns(known=known.contains(facts)) if include_known else frame
+    if predictor.reranks or predictor.embedded is None:
+        scorer = replace(predictor.reasoner, allowed=allowed, with_known=admission.include_known)
+    else:
+        scorer = predictor.embedded.embedding  # type: ignore[assignment]
+    with progress("Answering", len(anchors), quiet=quiet or len(anchors) < 1000) as bar:
+        best = best_answers(scorer, anchors, directions, top, barred, chosen, threads, bar.advance)
+    facts = facts_of(anchors[best.queries], directions[best.queries], best.entities)
+    odds = np.where(predictor.reranks & (best.scores >= FLOOR), best.scores, np.nan)
+    if predictor.reranker and len(others := np.flatnonzero(np.isnan(odds))):
+        odds[others] = predictor.reasoner.judge(facts[others], threads)
+    return Answers(
+        facts, best.scores, odds, best.queries, np.arange(len(facts)) - best.queries.searchsorted(best.queries) + 1
+    )
+
+
+def judged(predictor: Predictor, facts: np.ndarray, admission: Admission, threads: int, quiet: bool) -> np.ndarray:
+    """Give each fact's log-odds. One that joins the wrong types gets the lowest."""
+    reasoner = predictor.reasoner
+    with progress("Judging", len(facts), quiet=quiet or len(facts) < 1000) as bar:
+        odds = reasoner.judge(facts, threads, bar.advance)
+    return odds if admission.any_type else np.where(predictor.fitting(facts), odds, FLOOR)
+
+
+def given_facts(
+    predictor: Predictor, named: pl.DataFrame, admission: Admission, threads: int, quiet: bool
+) -> tuple[Answers, pl.DataFrame]:
+    """Judge facts in the user's words, and put the likeliest first. Also give the rows with an unknown name."""
+    known = predictor.known
+    names = known.entities, known.relations, known.entities
+    facts = np.stack([of.resolve(named[role]) for of, role in zip(names, ROLES, strict=True)], axis=1)
+    rows, strange = np.flatnonzero((facts >= 0).all(axis=1)), pl.Series(facts.min(axis=1) < 0)
+    if not len(named):
+        raise InputError("There are no facts to judge. Each row needs a head, a relation and a tail.")
+    if not len(rows):
+        coded_fact(known, *named.row(0))
+    if strange.any():
+        unknown = dict.fromkeys(
+            name for role, codes in zip(ROLES, facts.T, strict=True) for name in named[role].filter(codes < 0)
+        )
+        log.warning(
+            f"{strange.sum():,} of the facts get no probability, for an unknown or ambiguous name: "
+            f"{listed(unknown, 5)}. "
+            "Give facts about new entities with --data."
+        )
+    odds = judged(predictor, facts[rows], admission, threads, quiet)
+    order = np.argsort(-odds, kind="stable")
+    unjudged = named.with_columns(query=pl.int_range(1, pl.len() + 1)).filter(strange)
+    return Answers.in_order(facts[rows[order]], odds[order], rows[order]), unjudged
+
+
+def coded_fact(graph: Graph, head: str, relation: str, tail: str) -> np.ndarray:
+    first, second = graph.entities.require(pl.Series([head, tail]), "entity")
+    return np.array([first, graph.relations.require(pl.Series([relation]), "relation")[0], second])
 
 
 def _coded(queries: Listing, graph: Graph) -> tuple[np.ndarray, np.ndarray]:

@@ -1,5 +1,6 @@
 """How well a predictor ranks held-out facts."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -9,9 +10,12 @@ import polars as pl
 from relatum.data.graph import Graph, run_starts
 from relatum.ranking.frequency import FrequencyScorer
 from relatum.ranking.metrics import Metrics
+from relatum.ranking.ranks import filtered_ranks
 from relatum.ranking.scorer import Scorer
 from relatum.runtime.errors import InputError
 from relatum.runtime.progress import progress
+
+Ranker = Callable[[Graph, Graph, Callable[[int], None]], np.ndarray]  # `filtered_ranks`, for some scorer
 
 
 @dataclass(frozen=True)
@@ -50,10 +54,12 @@ class Evaluation(Metrics):
         )
 
 
-def evaluate(scorer: Scorer, learned: Graph, given: Graph, true: Graph, threads: int, quiet: bool) -> Evaluation:
-    """Rank the `given` facts that are not `learned`. `true` extends the codes of `learned`, and holds all of both."""
-    from relatum.ranking.ranks import filtered_ranks  # imports numba, which predictions do without
+def ranker_of(scorer: Scorer, threads: int) -> Ranker:
+    return lambda held_out, true, advance: filtered_ranks(scorer, held_out, true, threads, advance)
 
+
+def evaluate(rank: Ranker, learned: Graph, given: Graph, true: Graph, threads: int, quiet: bool) -> Evaluation:
+    """Rank the `given` facts that are not `learned`. `true` extends the codes of `learned`, and holds all of both."""
     given = given.coded_as(true.entities, true.relations)
     held_out = given.where(~Graph(true.entities, true.relations, learned.facts).contains(given.facts))
     if not len(given):
@@ -63,9 +69,9 @@ def evaluate(scorer: Scorer, learned: Graph, given: Graph, true: Graph, threads:
             f"The model learned from all {len(given):,} of these facts, so ranking them would prove nothing. "
             "Evaluate on facts that it has not seen: make a split with `relatum split`, and train on that folder."
         )
-    with progress("Ranking", 4 * len(held_out), quiet=quiet) as bar:
-        ranks = filtered_ranks(scorer, held_out, true, threads, bar.advance)
-        baseline = filtered_ranks(FrequencyScorer(learned), held_out, true, threads, bar.advance)
+    with progress("Ranking", 2 * len(held_out), quiet=quiet) as bar:
+        ranks = rank(held_out, true, bar.advance)
+    baseline = filtered_ranks(FrequencyScorer(learned), held_out, true, threads)
 
     relations = held_out.facts[:, 1]
     order = np.argsort(relations, kind="stable")

@@ -1,10 +1,10 @@
-"""A training run: learn while validating, then learn the facts that were held out, with checkpoints on the way."""
+"""Training an embedding: learn while validating, then learn the held-out facts, with checkpoints on the way."""
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -12,7 +12,8 @@ import torch
 from relatum.completion.checkpoints import Checkpoints
 from relatum.completion.material import Material
 from relatum.completion.monitor import Monitor
-from relatum.completion.predictor import Predictor
+from relatum.data.graph import Graph
+from relatum.embeddings.embedding import Embedding, TrainedEmbedding
 from relatum.embeddings.settings import Settings
 from relatum.embeddings.stopping import Best, after_check
 from relatum.embeddings.trainer import Trainer
@@ -24,6 +25,12 @@ from relatum.store.graphs import graph_arrays
 _FINISHING_SHARE = 1 / 3  # of the epochs, run again on all the facts
 
 
+class Trained(NamedTuple):
+    validated: TrainedEmbedding  # has not seen the validation facts
+    final: TrainedEmbedding  # has, if they were relatum's own hold-out
+    interrupted: bool
+
+
 class Run:
     """Epochs are numbered through both stages: the finishing stage's start at `settings.epochs`."""
 
@@ -32,14 +39,14 @@ class Run:
         checkpoint: Path | None, quiet: bool,
     ) -> None:  # fmt: skip
         self._material, self._settings = material, settings
-        self._seed, self._threads, self._quiet = seed, threads, quiet
+        self._seed, self._threads, self._device, self._quiet = seed, threads, device, quiet
         train = material.train
         self._trainer = Trainer(len(train.entities), 2 * len(train.relations), settings, seed, threads, device)
         self._checkpoints = None if checkpoint is None else Checkpoints(checkpoint, self._identity(device))
         self._done = 0
         self._best: Best | None = None
 
-    def fit(self, *, resume: bool) -> Predictor:
+    def fit(self, *, resume: bool) -> Trained:
         """On Ctrl-C, return the best model so far, provided that an epoch has ended."""
         if self._checkpoints and resume:
             self._done, self._best = self._checkpoints.restore(self._trainer)
@@ -47,16 +54,31 @@ class Run:
             self._checkpoints.start_again()
         try:
             self._learn()
-            predictor = self._validated()
-            if self._best and self._material.own_hold_out:
-                predictor = self._finish(predictor)
+            validated = self._validated()
+            final = self._finish(validated) if self._best and self._material.own_hold_out else validated
+            trained = Trained(validated, final, interrupted=False)
         except KeyboardInterrupt:
             if self._best is None and self._done == 0:
                 raise
-            predictor = replace(self._validated(), interrupted=True)
-        if not (predictor.embedding.entity_rows.sum() + predictor.embedding.relation_rows.sum()).isfinite():
+            validated = self._validated()
+            trained = Trained(validated, validated, interrupted=True)
+        embedding = trained.final.embedding
+        if not (embedding.entity_rows.sum() + embedding.relation_rows.sum()).isfinite():
             raise NotANumberError
-        return predictor
+        return trained
+
+    def again(self, graph: Graph, stream: int) -> Embedding:
+        """After `fit`, train a like embedding afresh on some of the training facts."""
+        seed = int(np.random.default_rng([self._seed, 5, stream]).integers(2**62))
+        trainer = Trainer(
+            len(graph.entities), 2 * len(graph.relations), self._settings, seed, self._threads, self._device
+        )
+        trainer.n3, sampler = self._trainer.n3, trainer.sampler(graph.facts)
+        epochs = range(self._best.epochs if self._best else self._settings.epochs)
+        with progress(f"Training for fold {stream}", len(epochs) * sampler.steps, quiet=self._quiet) as bar:
+            for epoch in epochs:
+                trainer.run_epoch(sampler, epoch, epochs, bar.advance)
+        return trainer.embedding.copy()
 
     def _learn(self) -> None:
         trainer, epochs = self._trainer, self._settings.epochs
@@ -75,23 +97,19 @@ class Run:
 
         self._run_epochs("Training", self._material.train.facts, range(epochs), go_on)
 
-    def _validated(self) -> Predictor:
-        train, valid, best = self._material.train, self._material.valid, self._best
-        if best is None:
-            return Predictor(self._trainer.embedding.copy(), train, valid, self._settings, self._seed, self._done)
-        predictor = Predictor(best.embedding, train, valid, self._settings, self._seed, best.epochs)
-        evaluation = predictor.evaluate(valid, self._material.everything, self._threads, self._quiet)
-        return replace(predictor, valid=evaluation)
+    def _validated(self) -> TrainedEmbedding:
+        if self._best is None:
+            return TrainedEmbedding(self._trainer.embedding.copy(), self._settings, self._done)
+        return TrainedEmbedding(self._best.embedding, self._settings, self._best.epochs)
 
-    def _finish(self, validated: Predictor) -> Predictor:
+    def _finish(self, validated: TrainedEmbedding) -> TrainedEmbedding:
         """Go on from the best model with all the facts, which is about as accurate as starting again."""
-        first, whole = self._settings.epochs, validated.known
+        first, whole = self._settings.epochs, self._material.train.union(self._material.valid)
         epochs = range(first, first + math.ceil(validated.epochs * _FINISHING_SHARE))
         if self._done <= first:
             self._trainer.adopt(validated.embedding)
         self._run_epochs("Learning the held-out facts", whole.facts, epochs, lambda done: True)
-        nothing = whole.where(np.zeros(len(whole), bool))
-        return replace(validated, embedding=self._trainer.embedding.copy(), learned=whole, withheld=nothing)
+        return validated._replace(embedding=self._trainer.embedding.copy())
 
     def _run_epochs(self, title: str, facts: np.ndarray, epochs: range, go_on: Callable[[int], bool]) -> None:
         """Run those of `epochs` that are not done yet, for as long as `go_on(epochs done)` agrees."""

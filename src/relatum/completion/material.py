@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from relatum.completion.types import Types
 from relatum.data.database import Database
 from relatum.data.graph import Graph
 from relatum.data.splitting import eligible_facts, hold_out
 from relatum.runtime.errors import InputError
 from relatum.runtime.progress import log
 
-_HELD_SHARE, _MOST_HELD = 0.1, 5_000
+_HELD_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -20,15 +21,20 @@ class Material:
     valid: Graph
     own_hold_out: bool  # if so, `valid` has the codes of `train`, and is learned in the end
     everything: Graph  # with any test part, so only for filtering the reported ranks: it must not shape the model
+    types: Types
 
 
-def material_from(database: Database, share: float | None, relations: Sequence[str], seed: int) -> Material:
-    """Use the supplied validation part or, failing that, hold out `share` of the facts of `relations`."""
+def material_from(database: Database, share: float | None, most: int, relations: Sequence[str], seed: int) -> Material:
+    """Use the supplied validation part or, failing that, hold out `share` of the facts of `relations`.
+
+    Without a share, hold out a tenth, up to `most` facts.
+    """
     everything = database.graph()
     given = database.graph("train") if "train" in database.parts else everything
     if (database.parts and "train" not in database.parts) or not len(given):
         raise InputError("This split has no training facts. Add a train file, or name the one file to learn from.")
     train = given.compact()
+    types = Types.of(database, train.entities)
     if "valid" in database.parts:
         valid = database.graph("valid")
         valid = valid.where(~given.contains(valid.facts)).compact()
@@ -37,15 +43,15 @@ def material_from(database: Database, share: float | None, relations: Sequence[s
                 raise InputError(
                     "--valid and --relation choose facts to hold out, but this data has a valid part already."
                 )
-            return Material(train, valid, own_hold_out=False, everything=everything)
+            return Material(train, valid, own_hold_out=False, everything=everything, types=types)
         if share != 0:
             log.warning("The valid part has no fact that the training part lacks, so some training facts are held out.")
     if share == 0 and len(relations):
         raise InputError("--relation chooses the facts to hold out, and --valid 0 holds out none. Leave one out.")
     eligible = eligible_facts(train, relations)
     count = int(np.count_nonzero(eligible))
-    size = min(round(_HELD_SHARE * count), _MOST_HELD) if share is None else round(share * count)
+    size = min(round(_HELD_SHARE * count), most) if share is None else round(share * count)
     rest, valid = hold_out(train, [size], eligible, seed)
     if share != 0 and not len(valid):
         log.warning("No fact can be held out without losing an entity or a relation, so the model is not validated.")
-    return Material(rest, valid, own_hold_out=True, everything=everything)
+    return Material(rest, valid, own_hold_out=True, everything=everything, types=types)

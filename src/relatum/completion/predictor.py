@@ -1,67 +1,197 @@
 """A trained fact predictor, and its place in the model file."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from relatum.completion.evaluation import Evaluation, evaluate
+from relatum.completion.evaluation import Evaluation, evaluate, ranker_of
+from relatum.completion.evidence.gathering import Evidence, Learned
+from relatum.completion.reasoner import Reasoner, Reranker
+from relatum.completion.types import Types
+from relatum.data.database import Database
 from relatum.data.graph import Graph
-from relatum.embeddings.embedding import Embedding
+from relatum.embeddings.embedding import Embedding, TrainedEmbedding
 from relatum.embeddings.hardware import serial_torch
 from relatum.embeddings.models import MODELS
 from relatum.embeddings.settings import Settings
-from relatum.runtime.errors import InputError, quoted
+from relatum.ranking.scorer import Scorer
+from relatum.rules.links import Links
+from relatum.rules.rulebook import Rulebook
+from relatum.runtime.errors import InputError, listed, quoted
+from relatum.runtime.progress import log
 from relatum.store import archive
 from relatum.store.graphs import graph_arrays, graph_from
+from relatum.store.nested import flattened, nested
 
 _KIND = "model"
 
 
 @dataclass(frozen=True, eq=False)
 class Predictor:
-    embedding: Embedding
+    kind: str  # auto, rules, or an embedding model's name
     learned: Graph  # its codes are the embedding's rows
     withheld: Graph  # validation facts: true, but not learned from
-    settings: Settings
+    types: Types
     seed: int
-    epochs: int  # that the kept model had trained for
+    embedded: TrainedEmbedding | None
+    reranker: Reranker | None
     valid: Evaluation | None = None
     interrupted: bool = False
+    added: Graph | None = None  # facts given after training; its codes extend those of `learned`
 
     @cached_property
     def known(self) -> Graph:
-        """Every fact known to be true among the entities and relations that the model has rows for."""
-        names = self.learned.entities, self.learned.relations
+        """Every fact known to be true among the entities and relations that can be asked about."""
+        given = self._given
         if not len(self.withheld):
-            return self.learned
-        return Graph.of(*names, np.concatenate([self.learned.facts, self.withheld.coded_as(*names).facts]))
+            return given
+        withheld = self.withheld.coded_as(given.entities, given.relations)
+        return Graph.of(given.entities, given.relations, np.concatenate([given.facts, withheld.facts]))
+
+    @cached_property
+    def reasoner(self) -> Reasoner:
+        """With all the known facts as evidence."""
+        return self._reasoner_on(self.known)
+
+    @property
+    def reranks(self) -> bool:
+        return self.reranker is not None and (self.reranker.leads or self.added is not None)
+
+    def scorer(self, graph: Graph) -> Scorer:
+        """`graph` has the evidence, in codes that extend the model's."""
+        return self._reasoner_on(graph) if self.reranks or self.embedded is None else self.embedded.embedding
+
+    def allowed(self, direction: int) -> np.ndarray | None:
+        """Mark the entities whose type may answer in a direction. None means all."""
+        return self._allowed[direction, self.types.codes] if self.types.names else None
+
+    def fitting(self, facts: np.ndarray) -> np.ndarray:
+        """Tell which facts join the types that their relation joins."""
+        heads, relations, tails = self.types.codes[facts[:, 0]], facts[:, 1], self.types.codes[facts[:, 2]]
+        return np.asarray(self._allowed[2 * relations + 1, heads] & self._allowed[2 * relations, tails])
+
+    def require_rules(self, purpose: str) -> None:
+        if self.reranker is None or self.reranker.without_embedding is None:
+            raise InputError(
+                f"{purpose} needs a model with rules, and this one has only an embedding. "
+                "Train with --model auto or --model rules, to the end."
+            )
+
+    def with_facts(self, database: Database, graph: Graph) -> "Predictor":
+        """Add the facts of `graph`, which is all or part of `database`, as evidence."""
+        self.require_rules("--data")
+        old = self.learned
+        graph, codes = self.types.later(old.entities, database, graph)
+        typed, graph = graph.entities, graph.compact()
+        if strangers := graph.relations.ids.filter(old.relations.codes(graph.relations.ids) < 0).to_list():
+            if len(strangers) == len(graph.relations):
+                raise InputError(
+                    f"--data has none of the model's relations: it has {listed(strangers, 3)}, and the model "
+                    f"{listed(old.relations.ids, 3)}. Check its columns, or train on it."
+                )
+            log.warning(f"The model has no rules for {listed(strangers)}, so those facts of --data are not used.")
+        entities = old.entities.extended(graph.entities)
+        new = codes[typed.codes(entities.ids[len(old.entities) :])]
+        types = Types(self.types.names, np.r_[self.types.codes, new])
+        return replace(self, added=graph.coded_as(entities, old.relations), types=types)
 
     def evaluate(self, given: Graph, also_true: Graph, threads: int, quiet: bool) -> Evaluation:
-        """`also_true` holds the given facts, and any others that must not count against an answer."""
-        true = self.learned.union(self.withheld).union(also_true)
+        """`also_true` holds the given facts, and any others that must not count against an answer.
+
+        Validation facts are no evidence here, so that the figures compare with published ones.
+        """
+        if self._is_elsewhere(also_true):
+            return self._moved().evaluate(given, also_true, threads, quiet)
+        evidence = self._given
+        true = evidence.union(self.withheld).union(also_true)
+        if self.reranks and len(self.withheld) and self.withheld.contains(self._as_withheld(given)).any():
+            log.warning("The reranker was fitted on some of these facts, so it ranks them a little too well.")
         with serial_torch():
-            return evaluate(self.embedding, self.learned, given, true, threads, quiet)
+            scorer = self.scorer(Graph(true.entities, evidence.relations, evidence.facts))
+            return evaluate(ranker_of(scorer, threads), evidence, given, true, threads, quiet)
 
     def save(self, path: Path) -> None:
+        embedded = self.embedded
         description = {
-            "job": "facts", "settings": asdict(self.settings), "seed": self.seed, "epochs": self.epochs,
-            "valid": self.valid and self.valid.to_dict(), "interrupted": self.interrupted,
+            "job": "facts", "model": self.kind, "seed": self.seed, "valid": self.valid and self.valid.to_dict(),
+            "settings": embedded and asdict(embedded.settings), "epochs": embedded and embedded.epochs,
+            "interrupted": self.interrupted,
         }  # fmt: skip
-        graphs = graph_arrays(self.learned, "learned") | graph_arrays(self.withheld.compact(), "withheld")
-        archive.write(path, _KIND, archive.Archive(description, self.embedding.arrays("embedding") | graphs))
+        arrays = graph_arrays(self.learned, "learned") | graph_arrays(self.withheld.compact(), "withheld")
+        arrays |= flattened({"types": vars(self.types), "reranker": self.reranker and self.reranker.plain()}, "facts")
+        arrays |= embedded.embedding.arrays("embedding") if embedded else {}
+        archive.write(path, _KIND, archive.Archive(description, arrays))
 
     @classmethod
     def from_archive(cls, stored: archive.Archive, path: Path) -> "Predictor":
-        description, arrays = stored
-        settings, valid = Settings(**description["settings"]), description["valid"]
-        if settings.model not in MODELS:
-            raise InputError(
-                f"{path} holds a {quoted(settings.model)} model, which this relatum lacks. Upgrade relatum."
-            )
+        (description, arrays), embedded = stored, None
+        if description["settings"]:
+            settings = Settings(**description["settings"])
+            if settings.model not in MODELS:
+                raise InputError(
+                    f"{path} holds a {quoted(settings.model)} model, which this relatum lacks. Upgrade relatum."
+                )
+            embedding = Embedding.from_arrays(MODELS[settings.model], arrays, "embedding")
+            embedded = TrainedEmbedding(embedding, settings, description["epochs"])
+        rest, valid = nested(arrays, "facts"), description["valid"]
         return cls(
-            Embedding.from_arrays(MODELS[settings.model], arrays, "embedding"), graph_from(arrays, "learned"),
-            graph_from(arrays, "withheld"), settings, description["seed"], description["epochs"],
+            description["model"], graph_from(arrays, "learned"), graph_from(arrays, "withheld"), Types(**rest["types"]),
+            description["seed"], embedded, rest["reranker"] and Reranker.from_plain(rest["reranker"]),
             valid and Evaluation.from_dict(valid), description["interrupted"],
+        )  # fmt: skip
+
+    @cached_property
+    def _given(self) -> Graph:
+        if self.added is None:
+            return self.learned
+        return Graph.of(
+            self.added.entities, self.added.relations, np.concatenate([self.learned.facts, self.added.facts])
+        )
+
+    @cached_property
+    def _allowed(self) -> np.ndarray:
+        return self.types.allowed(self.known)
+
+    def _as_withheld(self, graph: Graph) -> np.ndarray:
+        return graph.coded_as(self.withheld.entities, self.withheld.relations).facts
+
+    def _reasoner_on(self, graph: Graph) -> Reasoner:
+        reranker, embedded, learned = self.reranker, self.embedded, self.learned
+        if reranker is None:
+            raise InputError(
+                "This model gives no probabilities: it has no validation facts to calibrate them on, or its training "
+                "was interrupted. Train it again, without --valid 0."
+            )
+        links = Links.of(graph)
+        same = (len(graph), len(graph.entities)) == (len(learned), len(learned.entities))
+        seen = links if same else Links.of(learned)
+        rules = Rulebook(links, reranker.paths, reranker.forbidden, seen)
+        evidence = Evidence(rules, reranker.profiles, embedded and Learned.of(embedded.embedding, seen))
+
+        def allowed(direction: int) -> np.ndarray | None:
+            typed = self.allowed(direction)
+            return None if typed is None else np.r_[typed, np.ones(len(graph.entities) - len(typed), bool)]
+
+        return Reasoner(reranker, evidence, allowed)
+
+    def _is_elsewhere(self, held_out: Graph) -> bool:
+        """Tell if the added facts and the held-out ones make a wholly new graph."""
+        added, old = self.added, self.learned.entities
+        if added is None or not len(old):
+            return False
+        return bool(added.facts[:, ::2].min() >= len(old) and (old.codes(held_out.entities.ids) < 0).all())
+
+    def _moved(self) -> "Predictor":
+        """Keep the rules and the added facts, and nothing about the old entities."""
+        assert self.added is not None
+        assert self.reranker is not None
+        old, relations = len(self.learned.entities), self.learned.relations
+        names = self.added.entities.take(np.arange(old, len(self.added.entities)))
+        nothing = Graph(names.take(np.arange(0)), relations, self.added.facts[:0])
+        return replace(
+            self, learned=nothing, withheld=nothing, added=self.added.coded_as(names, relations), embedded=None,
+            types=Types(self.types.names, self.types.codes[old:]),
+            reranker=replace(self.reranker, forbidden=self.reranker.forbidden[:0]),
         )  # fmt: skip

@@ -59,6 +59,9 @@ class Graph:
     def where(self, keep: np.ndarray) -> "Graph":
         return Graph(self.entities, self.relations, self.facts[keep])
 
+    def none(self) -> "Graph":
+        return Graph(self.entities, self.relations, self.facts[:0])
+
     def coded_as(self, entities: Names, relations: Names) -> "Graph":
         """Restate the facts in other codes, without those whose names are not there."""
         if entities is self.entities and relations is self.relations:
@@ -117,6 +120,12 @@ def queries_of(facts: np.ndarray) -> np.ndarray:
     both[:, 1] *= 2
     both[len(facts) :, 1] += 1
     return both
+
+
+def facts_of(anchors: np.ndarray, directions: np.ndarray, answers: np.ndarray) -> np.ndarray:
+    """Give the (head, relation, tail) rows that answered queries stand for."""
+    facts = np.stack([anchors, directions // 2, answers], axis=1)
+    return np.where(directions[:, None] % 2 == 1, facts[:, ::-1], facts)
 
 
 def run_starts(values: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ def hold_out(graph: Graph, sizes: Sequence[int], eligible: np.ndarray, seed: int
 
     Where too few facts can be spared, the parts shrink in proportion.
     """
-    groups = _groups(graph)
+    groups = restating_groups(graph)
     weights = np.bincount(groups[eligible], minlength=len(graph))  # a group's eligible facts
     wanted, random = sum(sizes), np.random.default_rng(seed)
     taken, spare = np.empty(0, np.int64), np.flatnonzero(weights)
@@ -58,7 +58,7 @@ def _needed(graph: Graph, groups: np.ndarray, order: np.ndarray, taken: np.ndarr
     return needed
 
 
-def _groups(graph: Graph) -> np.ndarray:
+def restating_groups(graph: Graph) -> np.ndarray:
     """Give each fact a group, named by one of its facts. Facts that only restate each other share a group.
 
     That is so where a relation is stored wholly both ways, under one name or two, or twice over under two names.

@@ -29,7 +29,7 @@ def steered(n3: float, aim: float, embedding: Embedding, queries: np.ndarray, th
 def best_factor(aim: float, embedding: Embedding, queries: np.ndarray, threads: int) -> float:
     """Estimate the factor on the scores that minimises the queries' cross-entropy, by one Newton step from the aim."""
     slopes, curvatures = np.empty((2, len(queries)))
-    size = queries_at_once(embedding, 128)
+    size = queries_at_once(embedding.entities, 128)
 
     def measure(first: int) -> None:
         anchors, directions, answers = queries[first : first + size].T

@@ -9,6 +9,7 @@ from relatum.embeddings.models import MODELS
 from relatum.runtime.errors import InputError, check_range, choose
 
 EFFORTS = {"low": 0.5, "normal": 1.0, "high": 2.0}  # scales both the dimension and the epochs
+_SPARSE = 8  # facts that an entity is in, on average
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,7 @@ class Wishes:
     def _scale(self) -> float:
         return EFFORTS[choose("--effort", self.effort, EFFORTS)]
 
-    def settings_for(self, graph: Graph) -> Settings:
+    def settings_for(self, graph: Graph, *, reranked: bool = False) -> Settings:
         """docs/embeddings.md gives the reasons for these defaults."""
         entities, queries, scale = len(graph.entities), 2 * len(graph), self._scale
         degree, redundancy = queries / entities, _redundancy(graph)
@@ -70,6 +71,8 @@ class Wishes:
         dim = 512 if queries <= 4_000_000 else 256 if queries <= 40_000_000 else 128
         epochs = np.clip(8 * (550_000 / queries) ** 0.7, np.interp(redundancy, [0.4, 0.75], [6, 12]), 60)
         negatives = entities if entities <= 1024 else np.clip(entities // 32 // 256 * 256, 512, 2048)
+        if reranked and degree < _SPARSE and entities > 1024:  # rules do most of the work, and folds do more good
+            dim, epochs, negatives = 128, 2 * epochs / 3, negatives // 2
         return Settings(
             model=self._model,
             dim=int(self.dim or scale * dim),

@@ -1,18 +1,24 @@
-"""The lists that users hand to `predict`: queries, and candidates."""
+"""The lists that users hand to `predict`: queries, candidates and facts; and to `train`: rules."""
 
 import os
+import re
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import polars as pl
 
-from relatum.data.graph import ROLES
+from relatum.data.graph import ROLES, Graph
 from relatum.formats.columns import MOST_TITLE_ROWS, roles_in
 from relatum.formats.delimited import DelimitedFile, Row, usual_delimiter
-from relatum.formats.frames import checked_frame, text_column
+from relatum.formats.frames import TYPED_FILES, checked_frame, read_typed_file, text_column
+from relatum.formats.text import read_text
+from relatum.formats.triples import ReadOptions, read_file, read_frame
 from relatum.runtime.errors import InputError
 from relatum.runtime.files import PathLike, as_path
+
+_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"(?:[,;\t]|$)')
+_ARROW, _TRAILING_CELLS = re.compile("<=|:-|<-"), re.compile(r"\);.*")
 
 
 class Listing(NamedTuple):
@@ -39,6 +45,44 @@ def candidates_from(source: PathLike | Iterable[str], encoding: str | None) -> L
     if hasattr(source, "columns"):
         source = text_column(checked_frame(source), 0, "the candidates")
     return Listing(pl.DataFrame({"name": [str(name) for name in source]}, {"name": pl.String}), lambda index: "")
+
+
+def facts_from(source: Any, options: ReadOptions) -> pl.DataFrame:
+    """Give head, relation and tail columns in the rows' order, from a file, a frame or a list of triples."""
+    if isinstance(source, str | os.PathLike):
+        return read_file(as_path(source), options)[0]
+    if isinstance(source, list | tuple):
+        if not all(isinstance(fact, list | tuple) and len(fact) == len(ROLES) for fact in source):
+            raise InputError("Each of the facts must be a (head, relation, tail).")
+        source = pl.DataFrame([[*map(str, fact)] for fact in source], dict.fromkeys(ROLES, pl.String), orient="row")
+    return read_frame(source.to_frame() if isinstance(source, Graph) else source, ReadOptions(options.columns))[0]
+
+
+def rules_from(source: Any) -> Listing:
+    """Give a rule column: from texts, a table with that column, or a file with a rule at the start of each line."""
+    if isinstance(source, str | os.PathLike) and "<=" not in str(source):
+        path = as_path(source)
+        if path.suffix.lower() not in TYPED_FILES:
+            return _read_rules(path)
+        source = read_typed_file(path)
+    if hasattr(source, "columns"):
+        source = text_column(checked_frame(source), 0, "the rules")
+    texts = [source] if isinstance(source, str) else [str(text) for text in source]
+    return Listing(pl.DataFrame({"rule": texts}, {"rule": pl.String}), lambda index: "")
+
+
+def _read_rules(path: Path) -> Listing:
+    """A rule has commas of its own, so a line is split at commas or semicolons only if it starts with a quote."""
+    rules, lines = list[str](), list[int]()
+    for line, text in enumerate(read_text(path).decode().splitlines(), 1):
+        cell = _QUOTED_CELL.match(text)
+        rule = (cell[1].replace('""', '"') if cell else text.partition("\t")[0]).strip()
+        if rule.strip(",; ") and not rule.startswith(("#", "%")) and (rules or _ARROW.search(rule)):
+            rules.append(rule if cell else _TRAILING_CELLS.sub(")", rule))
+            lines.append(line)
+    if not rules:
+        raise InputError(f"{path} holds no rule. Copy rows of `relatum export MODEL rules -o rules.tsv` into it.")
+    return Listing(pl.DataFrame({"rule": rules}), lambda index: f"{path}:{lines[index]}: ")
 
 
 def _with_all_roles(rows: pl.DataFrame) -> pl.DataFrame:

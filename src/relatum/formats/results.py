@@ -4,15 +4,22 @@ import re
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
 from relatum.formats.spreadsheet import LABEL_HEADINGS, PREDICTION_HEADINGS, guarded
 from relatum.runtime.errors import InputError, quoted
 from relatum.runtime.files import PathLike, check_output, has_content, replacing
+from relatum.runtime.progress import printable
 
 NOT_IN_TSV = r"[\t\r\n]"
-_RESULTS = PREDICTION_HEADINGS, LABEL_HEADINGS, ("id", "name", "v0")  # the first columns of what relatum writes
+_RESULTS = (
+    PREDICTION_HEADINGS,
+    LABEL_HEADINGS,
+    ("id", "name", "v0"),
+    ("rule", "confidence", "right"),
+)  # the first columns of what relatum writes
 
 
 def write_tsv(frame: pl.DataFrame, path: Path, *, header: bool = True) -> None:
@@ -22,9 +29,23 @@ def write_tsv(frame: pl.DataFrame, path: Path, *, header: bool = True) -> None:
     frame.write_csv(path, separator="\t", quote_style="never", include_header=header)
 
 
+def _flat(frame: pl.DataFrame) -> pl.DataFrame:
+    """Put an explained prediction's reasons, with their facts, in one cell, and each contribution in its own."""
+    if "reasons" not in frame.columns:
+        return frame
+
+    def told(reason: dict[str, Any]) -> str:
+        facts = "; ".join(" ".join(fact) for fact in reason["fact_names"])
+        return printable(f"{reason['text']} [{facts}]" if facts else reason["text"])
+
+    texts = [" | ".join(map(told, reasons or [])) for reasons in frame["reasons"].to_list()]
+    return frame.with_columns(reasons=pl.Series(texts, dtype=pl.String)).unnest("contributions")
+
+
 WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
-    ".csv": lambda frame, path: guarded(frame).write_csv(path),
-    ".tsv": write_tsv,
+    ".csv": lambda frame, path: guarded(_flat(frame)).write_csv(path),
+    ".tsv": lambda frame, path: write_tsv(_flat(frame), path),
+    ".txt": lambda frame, path: write_tsv(_flat(frame), path),
     ".parquet": pl.DataFrame.write_parquet,
     ".json": pl.DataFrame.write_json,
 }

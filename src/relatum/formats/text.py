@@ -31,7 +31,7 @@ def read_text(path: Path, encoding: str | None = None) -> bytes:
         raise InputError(
             f"{path}:{line}: the text is not {encoding} (byte 0x{error.object[error.start]:02x}). "
             "Save the file as TSV or CSV in UTF-8, or name its encoding, as in "
-            " --encoding windows-1252 (which applies to every file read)."
+            "--encoding windows-1252 (which applies to every file read)."
         ) from None
     except (LookupError, UnicodeError):
         raise InputError(f"Unknown encoding {quoted(encoding)}. Try utf-8, windows-1252 or utf-16.") from None

@@ -19,14 +19,14 @@ class Best(NamedTuple):
 
 def best_answers(
     scorer: Scorer, anchors: np.ndarray, directions: np.ndarray, top: int, barred: Callable[[int], np.ndarray],
-    candidates: np.ndarray | None, threads: int,
+    candidates: np.ndarray | None, threads: int, advance: Callable[[int], None] = lambda count: None,
 ) -> Best:  # fmt: skip
     """Find each query's `top` entities among `candidates` (ascending), leaving out `barred(query)`.
 
     Ties go to the lower code, and every block of queries has one size, since a product's rounding depends on its
     shape. So a short list is a prefix of a longer one, and a query's answers do not depend on the other queries.
     """
-    size = queries_at_once(scorer, 64)
+    size = queries_at_once(scorer.entities, 64)
     found: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def answer(first: int) -> None:
@@ -40,6 +40,7 @@ def best_answers(
             places = _top_places(row if candidates is None else row[candidates], top)
             entities = places if candidates is None else candidates[places]
             found[query] = entities, row[entities]
+        advance(len(block))
 
     for_each(answer, [(first,) for first in range(0, len(anchors), size)], threads)
     entities, scores = zip(*(found[query] for query in range(len(anchors))), strict=True)

@@ -40,7 +40,7 @@ def filtered_ranks(
             raise NotANumberError
         advance(int(firsts[last] - firsts[first]))
 
-    size = queries_at_once(scorer, 512)
+    size = queries_at_once(scorer.entities, 512)
     blocks = [(first, min(first + size, scored)) for first in range(0, scored, size)]
     for_each(rank, [*blocks, (scored, len(firsts) - 1)], threads)
     return ranks[order.argsort()].reshape(2, -1)

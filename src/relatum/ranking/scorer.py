@@ -30,5 +30,5 @@ class NotANumberError(RelatumError):
         )
 
 
-def queries_at_once(scorer: Scorer, most: int) -> int:
-    return min(max(_SCORES_AT_ONCE // scorer.entities // 16 * 16, 32), most)
+def queries_at_once(entities: int, most: int) -> int:
+    return min(max(_SCORES_AT_ONCE // entities // 16 * 16, 32), most)

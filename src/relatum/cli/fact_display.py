@@ -1,0 +1,57 @@
+"""Predicted facts and their explanations, as text for a terminal."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from relatum.cli.display import say, table_lines
+
+if TYPE_CHECKING:
+    import polars as pl
+
+
+def answers(frame: pl.DataFrame) -> None:
+    def shown(row: dict[str, Any], role: str) -> str:
+        name = row.get(f"{role}_name") or row[role]
+        return str(name) if name == row[role] else f"{name} ({row[role]})"
+
+    rows, figure = frame.to_dicts(), "probability" if frame["probability"].count() or frame.is_empty() else "score"
+    cells = [
+        (
+            str(row["rank"] or "-"), _chance(row[figure]) if figure == "probability" else f"{row[figure] or 0:.3f}",
+            *(shown(row, role) for role in ("head", "relation", "tail")), "known" if row.get("known") else "",
+        )
+        for row in rows
+    ]  # fmt: skip
+    heading, *lines = table_lines(("rank", figure, "head", "relation", "tail", ""), cells, ">><<<<")
+    print(heading)
+    for line, row in zip(lines, rows, strict=True):
+        print(line)
+        _reasons(row.get("reasons") or [], " " * 8)
+
+
+def explanation(found: dict[str, Any]) -> None:
+    say(f"{'  '.join(found['names'])}: probability {_chance(found['probability'])}")
+    if found["known"]:
+        say("This fact is stored. It is judged as if it were missing.")
+    say()
+    _reasons(found["reasons"], "")
+    if found["contributions"]:
+        say()
+        say("How far each kind of evidence moved the log-odds, from those of a typical candidate:")
+        for kind, added in found["contributions"].items():
+            say(f"{added:+8.1f}  {kind}")
+
+
+def _reasons(reasons: list[dict[str, Any]], indent: str) -> None:
+    for reason in reasons:
+        say(indent + reason["text"])
+        for fact in reason["fact_names"]:
+            say(f"{indent}    {'  '.join(fact)}")
+
+
+def _chance(probability: float | None) -> str:
+    """Never show a certainty that is only rounding."""
+    if probability is None:
+        return "-"
+    return ">99.9%" if probability > 0.999 else f"{probability:.1%}" if probability >= 0.001 else f"{probability:.0e}"

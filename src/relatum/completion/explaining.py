@@ -1,0 +1,140 @@
+"""Why a fact gets its probability: how far each kind of evidence moved it, and the stored facts behind each kind."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from relatum.completion.evidence.gathering import KINDS
+from relatum.completion.predictor import Predictor
+from relatum.completion.reasoner import FLOOR
+from relatum.data.graph import ROLES, facts_of
+from relatum.learning.calibration import probability
+from relatum.rules.clauses import Clause
+from relatum.rules.rulebook import Rule
+
+Reason = dict[str, Any]
+Fact = Sequence[int]
+_PATHS, _CONSTANTS, _, _SIMILAR, _EMBEDDING = KINDS
+_TELLING = 0.1  # log-odds; a kind of evidence that adds less gives no reasons
+_WEAKEST, _STRONG = 0.01, 0.2  # confidences: of any rule worth telling, and of one that goes before similar entities
+_LEAST_COSINE, _PEERS_TOLD, _PEERS_TRIED = 0.2, 3, 2_000
+
+
+class Explainer:
+    def __init__(self, predictor: Predictor) -> None:
+        self._predictor, self._reasoner, graph = predictor, predictor.reasoner, predictor.known
+        self._ids = graph.entities.ids, graph.relations.ids
+        self._names = graph.entities.display(), graph.relations.display()
+
+    def explain(self, fact: np.ndarray, top: int, *, any_type: bool = False) -> dict[str, Any]:
+        reasoner, (head, relation, tail) = self._reasoner, fact.tolist()
+        rows = reasoner.rows(*reasoner.cheaper_queries(fact[None]))
+        judge = reasoner.reranker.with_embedding if rows.learned[0] else reasoner.reranker.without_embedding
+        odds, contributions, reasons = reasoner.log_odds(rows), {}, []
+        if not (any_type or self._predictor.fitting(fact[None])[0]):
+            types = self._predictor.types
+            first, second = (types.names[code] if code >= 0 else "any" for code in types.codes[[head, tail]])
+            odds[0], why = (
+                FLOOR,
+                f"No stored fact of {self._names[1][relation]} leads from the type {first} to {second}.",
+            )
+        elif judge is None:
+            why = "The embedding learned from this fact, and the model has no rules to judge it without itself."
+        else:
+            contributions = judge.contributions(rows.columns[0], int(rows.groups[0]), bool(rows.trained_on[0]))
+            contributions = dict(sorted(contributions.items(), key=lambda item: -item[1]))
+            reasons = self._reasons(head, relation, tail, contributions, top)
+            why = _no_reason(contributions)
+        return {
+            **dict(zip(ROLES, self._spelled((head, relation, tail), self._ids), strict=True)),
+            "names": self._spelled((head, relation, tail), self._names),
+            "probability": None if np.isnan(odds[0]) else float(probability(odds)[0]),
+            "known": bool(rows.stored[0]),
+            "contributions": contributions,
+            "reasons": reasons or [self._reason("none", why, [])],
+        }
+
+    def _reasons(self, head: int, relation: int, tail: int, contributions: dict[str, float], top: int) -> list[Reason]:
+        """Strong rules come first, and then the other reasons of each kind, by how much that kind added."""
+        telling = [kind for kind, added in contributions.items() if added >= _TELLING]
+        fired = dict(
+            zip((_PATHS, _CONSTANTS), self._reasoner.evidence.rules.fired(head, relation, tail, top), strict=True)
+        )
+        by_kind = {
+            kind: [self._of_rule(kind, rule) for rule in fired[kind] if rule.confidence >= _WEAKEST]
+            if kind in fired
+            else self._of_peers(kind, head, relation, tail)
+            for kind in telling
+            if kind in (*fired, _SIMILAR, _EMBEDDING)
+        }
+        # Each kind's best reason is told before any kind's second, so that a short list still shows what mattered.
+        ranked = sorted((place, turn, kind) for turn, kind in enumerate(by_kind) for place in range(len(by_kind[kind])))
+        chosen = [(turn, place, by_kind[kind][place]) for place, turn, kind in ranked[:top]]
+        chosen.sort(key=lambda entry: (-c if (c := entry[2]["confidence"] or 0) >= _STRONG else 0, *entry[:2]))
+        return [reason for *_, reason in chosen]
+
+    def _of_rule(self, kind: str, rule: Rule) -> Reason:
+        clause, relation = rule.clause, rule.clause.head.relation
+        symmetry = "Symmetry: " if clause == Clause.of_path(relation, [2 * relation + 1]) else ""
+        cases = (
+            "other cases"
+            if kind == _CONSTANTS
+            else "sampled pairs"
+            if self._reasoner.reranker.paths.sampled
+            else "pairs"
+        )
+        text = (
+            f"{symmetry}{clause.text(*self._names)}, right for {rule.right:,} of {rule.predictions:,} {cases} "
+            f"({rule.right / rule.predictions:.0%})"
+        )
+        record = {
+            "rule": clause.text(*self._ids),
+            "confidence": rule.confidence,
+            "right": rule.right,
+            "predictions": rule.predictions,
+        }
+        return self._reason(kind, text, rule.facts) | record
+
+    def _of_peers(self, kind: str, head: int, relation: int, tail: int) -> list[Reason]:
+        """From each end: the entities most like it, among those that have the same fact."""
+        learned, found = self._reasoner.evidence.learned, []
+        assert learned is not None
+        for entity, direction, other in ((head, 2 * relation, tail), (tail, 2 * relation + 1, head)):
+            holders = self._reasoner.evidence.links.answers(np.array([other]), np.array([direction ^ 1]))[1]
+            holders = holders[(holders != entity) & (holders < learned.opinion.embedding.entities)]
+            if kind == _SIMILAR:
+                peers, cosines = learned.likeness.peers(entity)
+                voting = np.isin(peers, holders)
+                peers, cosines, how = peers[voting], cosines[voting], "shares many facts with"
+            else:
+                peers = holders[:: len(holders) // _PEERS_TRIED + 1]
+                cosines, how = learned.opinion.embedding.likeness(entity, peers), "is close in the embedding to"
+            best = [
+                place for place in np.argsort(-cosines, kind="stable")[:_PEERS_TOLD] if cosines[place] >= _LEAST_COSINE
+            ]
+            if best:
+                names = ", ".join(f"{self._names[0][int(peers[place])]} ({cosines[place]:.2f})" for place in best)
+                text = f"{self._names[0][entity]} {how} {names}, where this holds"
+                facts = facts_of(peers[best], np.full(len(best), direction), np.full(len(best), other))
+                found.append((-cosines[best[0]], self._reason(kind, text, facts.tolist())))
+        return [reason for _, reason in sorted(found, key=lambda entry: entry[0])]
+
+    def _reason(self, kind: str, text: str, facts: Sequence[Fact]) -> Reason:
+        return {
+            "text": text, "facts": [self._spelled(fact, self._ids) for fact in facts],
+            "fact_names": [self._spelled(fact, self._names) for fact in facts], "kind": kind,
+            **dict.fromkeys(("rule", "confidence", "right", "predictions")),
+        }  # fmt: skip
+
+    @staticmethod
+    def _spelled(fact: Fact, spellings: tuple[Any, Any]) -> list[str]:
+        entities, relations = spellings
+        return [entities[fact[0]], relations[fact[1]], entities[fact[2]]]
+
+
+def _no_reason(contributions: dict[str, float]) -> str:
+    kind = max(contributions, key=contributions.__getitem__)
+    source = {"counts": "how many facts the two entities have", _EMBEDDING: "the embedding"}.get(kind, "weak evidence")
+    rest = f" What probability it has comes from {source}." if contributions[kind] >= _TELLING else ""
+    return f"No readable reason: no rule or similar entity speaks for this fact.{rest}"

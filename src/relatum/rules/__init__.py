@@ -1,0 +1,1 @@
+"""Rules over a graph: mining them, applying them, and putting them in words."""
