@@ -4,6 +4,7 @@ import argparse
 import platform
 from importlib import import_module
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import torch
 
@@ -14,7 +15,11 @@ SECTIONS = {
     "ranking": "ranking the test set, beside the same peers; and equality with PyKEEN's ranks",
     "epoch": "an epoch's time, the products' share of it, and the effect of a busy core",
     "commands": "start-up, and each command's time and memory on generated graphs of three sizes",
-    "accuracy": "test metrics, time and memory with default settings, for every DATA",
+    "accuracy": "test metrics, time and memory, for every DATA",
+    "probabilities": "calibration, the best new facts and any hard negatives, for every DATA",
+    "inductive": "ranking in a wholly new graph, for every DATA that has a DATA_ind beside it",
+    "latency": "one explained query on a loaded model, for every DATA",
+    "doubts": "planted errors among the most doubtful facts, for every DATA",
     "latent": "the five similarities and the clustering, beside the original program and scikit-learn",
     "latent_scale": "`relatum features` on generated tables of three sizes, and on DATA; factored against exact",
     "latent_defaults": "how well a tree on the features predicts withheld labels, by setting",
@@ -31,6 +36,9 @@ parser = argparse.ArgumentParser(
 )
 parser.add_argument("data", nargs="*", default=["benchmark:FB15k-237"], help="splits; most sections use the first")
 parser.add_argument("--only", nargs="+", choices=SECTIONS, default=["race", "ranking"], help="default: race ranking")
+parser.add_argument("--model", default="auto", help="for the sections that train a fact model on every DATA")
+parser.add_argument("--effort", default="normal", help="likewise")
+parser.add_argument("--models", type=Path, help="a folder in which to keep those models for another run")
 parser.add_argument("--goal", type=float, default=0.30, help="the race's validation MRR")
 parser.add_argument("--behind", type=float, default=20, help="stop a peer once it is this many times behind")
 parser.add_argument("--prototype", type=Path, help="for `epoch`: a script whose `train` function is timed too")
@@ -42,6 +50,8 @@ arguments = parser.parse_args()
 
 cpu = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
 print(f"{cpu}, {thread_count(None)} cores, Python {platform.python_version()}, torch {torch.__version__}")
-for section in arguments.only:
-    print(f"\n## {section}: {SECTIONS[section]}\n")
-    import_module(f"benchmarks.{section}").run(arguments)
+with TemporaryDirectory() as temporary:
+    arguments.models = arguments.models or Path(temporary)
+    for section in arguments.only:
+        print(f"\n## {section}: {SECTIONS[section]}\n")
+        import_module(f"benchmarks.{section}").run(arguments)

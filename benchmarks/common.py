@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from pathlib import Path
 from statistics import median
 
 import torch
@@ -65,6 +66,16 @@ def process(*command):
     )
     lines = subprocess.check_output([sys.executable, "-c", launcher, *map(str, command)], text=True).splitlines()
     return *json.loads(lines[-1]), os.linesep.join(lines[:-1])
+
+
+def trained(source, arguments):
+    """Give a model file, and its training's seconds and peak MiB. The sections of a run share it."""
+    path = arguments.models / f"{Path(source).name}.{arguments.model}.{arguments.effort}"
+    costs = Path(f"{path}.json")
+    if not costs.exists():
+        options = "--model", arguments.model, "--effort", arguments.effort, "--quiet"
+        costs.write_text(json.dumps(process(*RELATUM, "train", source, "-o", path, *options)[:2]))
+    return path, *json.loads(costs.read_text())
 
 
 def row(*cells):

@@ -9,13 +9,13 @@ from relatum.api.fact_model import FactModel
 from relatum.api.loading import load_job
 from relatum.completion.fitting import Run
 from relatum.completion.material import material_from
-from relatum.completion.plans import PLANS, PROBABILITIES_ONLY
+from relatum.completion.plans import PROBABILITIES_ONLY, plan_for
 from relatum.completion.reranking import Reranking
 from relatum.completion.rule_lists import forbidden_clauses
 from relatum.completion.training import train_predictor
 from relatum.embeddings.hardware import find_device
 from relatum.embeddings.models import MODELS
-from relatum.embeddings.settings import Wishes
+from relatum.embeddings.settings import EFFORTS, Wishes
 from relatum.formats.queries import rules_from
 from relatum.runtime.errors import InputError, check_range, choose
 from relatum.runtime.files import PathLike, has_content
@@ -30,7 +30,7 @@ def train_fact_model(
     **of_embedding: Any,
 ) -> FactModel:  # fmt: skip
     kind, seed = choose("--model", model, ["auto", "rules", *MODELS]), int(seed)
-    plan = PROBABILITIES_ONLY if kind in MODELS else PLANS[choose("--effort", effort, PLANS)]
+    effort = choose("--effort", effort, EFFORTS)
     if kind == "rules" and of_embedding:
         raise InputError(f"--{min(of_embedding).replace('_', '-')} acts on an embedding, and --model rules has none.")
     if kind in MODELS and forbid is not None:
@@ -49,6 +49,7 @@ def train_fact_model(
         material, wishes.settings_for(material.train, reranked=kind == "auto"), seed=seed, threads=threads,
         device=hardware, checkpoint=checkpoint, quiet=quiet,
     )  # fmt: skip
+    plan = PROBABILITIES_ONLY if kind in MODELS else plan_for(effort, len(material.train))
     reranking = Reranking(plan, forbidden, seed, threads, quiet)
     trained = FactModel(train_predictor(kind, material, run, reranking, resume=resume))
     if trained.interrupted:

@@ -16,7 +16,6 @@ from relatum.runtime.progress import log, progress
 from relatum.runtime.threads import for_each
 
 SEARCHED = 30_000  # queries, by default
-_MISSING_SHARE = 0.05  # turns a vacancy into something like a rule's confidence
 
 
 class Scope(NamedTuple):
@@ -84,19 +83,17 @@ def best_new_facts(
 
 
 def _promising(reasoner: Reasoner, scope: Scope, most: int, threads: int) -> np.ndarray:
-    """Give (anchor, direction) rows, by direction: those that lack answers, or have a new one by a confident rule."""
+    """Give (anchor, direction) rows, by direction."""
     evidence, leaders = reasoner.evidence, _Leaders(most, 2)
     blocks = all_queries(*scope)
 
     def screen(block: int) -> None:
         anchors, directions = blocks[block]()
-        promise = _MISSING_SHARE * evidence.profiles.vacancies(evidence.links, anchors, directions)
-        promise = np.maximum(promise, evidence.rules.screen(anchors, directions))
         keep = np.ones(len(anchors), bool)
         for place, direction in enumerate(scope.directions.tolist()):
             if (allowed := reasoner.allowed(direction ^ 1)) is not None:
                 keep[place :: len(scope.directions)] = allowed[anchors[place :: len(scope.directions)]]
-        leaders.add(np.c_[anchors, directions][keep], promise[keep])
+        leaders.add(np.c_[anchors, directions][keep], evidence.promise(anchors[keep], directions[keep]))
 
     for_each(screen, [(block,) for block in range(len(blocks))], threads)
     queries = leaders.best()[0]

@@ -13,7 +13,7 @@ from relatum.rules.links import Links
 from relatum.rules.rulebook import Seeds
 from relatum.runtime.threads import mapped
 
-_EMPTY_SHARE = 0.4  # queries with no held-out answer, for each that has one
+_EMPTY_SHARE, _FEW_EMPTY = 0.4, 2_000  # queries with no held-out answer, for each that has one; more if they are few
 _MOST_CONSIDERED = 4_000_000  # queries, from which those are drawn
 _THINNED = 0.2  # of the rows are kept at random, and about as many by their look
 _DRAWS = 5  # candidates off the shortlist: this many by frequency, and as many uniformly
@@ -62,7 +62,13 @@ def gather(
     rate, (anchors, directions, _) = len(facts) / len(held), facts.queries().T.astype(np.int64)
     directions, anchors = np.divmod(np.unique(directions * evidence.entities + anchors), evidence.entities)
     answered = anchors, directions, 1 / (1 - (1 - rate) ** held_links.counts(anchors, directions))
-    empty = _empty_queries(evidence, held_links, round(_EMPTY_SHARE * len(anchors)) + 50, random, threads)
+    empty = _empty_queries(
+        evidence,
+        held_links,
+        max(round(_EMPTY_SHARE * len(anchors)), min(_FEW_EMPTY, 2 * len(anchors))),
+        random,
+        threads,
+    )
     anchors, directions, weights = map(np.concatenate, zip(answered, empty, strict=True))
     order = np.lexsort((anchors, directions))
     anchors, directions, weights = anchors[order], directions[order], rate * weights[order]
@@ -115,7 +121,7 @@ def _empty_queries(
     entities = np.sort(random.permutation(evidence.entities)[: max(1, _MOST_CONSIDERED // len(directions))])
 
     def appeal_of(block: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
-        return np.asarray(evidence.profiles.vacancies(evidence.links, *block) ** 0.75 * (held.groups(*block) < 0))
+        return np.asarray(evidence.promise(*block) ** 0.75 * (held.groups(*block) < 0))
 
     appeal = np.concatenate(mapped(lambda make: appeal_of(make()), all_queries(entities, directions), threads))
     chances = np.minimum(appeal * (count / max(appeal.sum(), 1e-9)), 1)

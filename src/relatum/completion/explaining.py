@@ -17,7 +17,8 @@ Reason = dict[str, Any]
 Fact = Sequence[int]
 _PATHS, _CONSTANTS, _, _SIMILAR, _EMBEDDING = KINDS
 _TELLING = 0.1  # log-odds; a kind of evidence that adds less gives no reasons
-_WEAKEST, _STRONG = 0.01, 0.2  # confidences: of any rule worth telling, and of one that goes before similar entities
+_WEAKEST, _STRONG = 0.02, 0.2  # merits: of any rule worth telling, and of one that goes before similar entities
+_FOR_EACH_STEP = 0.7  # a rule's merit is its confidence, times this for each step past the second
 _LEAST_COSINE, _PEERS_TOLD, _PEERS_TRIED = 0.2, 3, 2_000
 
 
@@ -29,9 +30,9 @@ class Explainer:
 
     def explain(self, fact: np.ndarray, top: int, *, any_type: bool = False) -> dict[str, Any]:
         reasoner, (head, relation, tail) = self._reasoner, fact.tolist()
-        rows = reasoner.rows(*reasoner.cheaper_queries(fact[None]))
+        rows, odds = reasoner.judged_rows(*reasoner.cheaper_queries(fact[None]))
         judge = reasoner.reranker.with_embedding if rows.learned[0] else reasoner.reranker.without_embedding
-        odds, contributions, reasons = reasoner.log_odds(rows), {}, []
+        contributions, reasons = {}, []
         if not (any_type or self._predictor.fitting(fact[None])[0]):
             types = self._predictor.types
             first, second = (types.names[code] if code >= 0 else "any" for code in types.codes[[head, tail]])
@@ -56,23 +57,20 @@ class Explainer:
         }
 
     def _reasons(self, head: int, relation: int, tail: int, contributions: dict[str, float], top: int) -> list[Reason]:
-        """Strong rules come first, and then the other reasons of each kind, by how much that kind added."""
-        telling = [kind for kind, added in contributions.items() if added >= _TELLING]
-        fired = dict(
-            zip((_PATHS, _CONSTANTS), self._reasoner.evidence.rules.fired(head, relation, tail, top), strict=True)
-        )
-        by_kind = {
-            kind: [self._of_rule(kind, rule) for rule in fired[kind] if rule.confidence >= _WEAKEST]
-            if kind in fired
-            else self._of_peers(kind, head, relation, tail)
-            for kind in telling
-            if kind in (*fired, _SIMILAR, _EMBEDDING)
-        }
-        # Each kind's best reason is told before any kind's second, so that a short list still shows what mattered.
-        ranked = sorted((place, turn, kind) for turn, kind in enumerate(by_kind) for place in range(len(by_kind[kind])))
-        chosen = [(turn, place, by_kind[kind][place]) for place, turn, kind in ranked[:top]]
-        chosen.sort(key=lambda entry: (-c if (c := entry[2]["confidence"] or 0) >= _STRONG else 0, *entry[:2]))
-        return [reason for *_, reason in chosen]
+        """Choose each telling kind's best reason before any kind's second. Tell the strong rules first."""
+        fired = self._reasoner.evidence.rules.fired(head, relation, tail, 4 * top)
+        found: list[tuple[int, int, float, Reason]] = []
+        for turn, (kind, added) in enumerate(contributions.items()):
+            if added >= _TELLING and kind in (_PATHS, _CONSTANTS):
+                rules = sorted(fired[kind == _CONSTANTS], key=_merit, reverse=True)[: 2 * top]
+                rules = [rule for rule in rules if _merit(rule) >= _WEAKEST]
+                found += [(place, turn, _merit(rule), self._of_rule(kind, rule)) for place, rule in enumerate(rules)]
+            elif added >= _TELLING and kind in (_SIMILAR, _EMBEDDING):
+                found += [(place, turn, 0, why) for place, why in enumerate(self._of_peers(kind, head, relation, tail))]
+        found.sort(key=lambda entry: (-entry[2] if entry[2] >= _STRONG else 0, entry[1], entry[0]))
+        distinct = {str(entry[3]["facts"]): place for place, entry in reversed([*enumerate(found)])}.values()
+        chosen = sorted(distinct, key=lambda place: (place > 0, found[place][:2]))[:top]
+        return [found[place][3] for place in sorted(chosen)]
 
     def _of_rule(self, kind: str, rule: Rule) -> Reason:
         clause, relation = rule.clause, rule.clause.head.relation
@@ -109,13 +107,13 @@ class Explainer:
                 peers, cosines, how = peers[voting], cosines[voting], "shares many facts with"
             else:
                 peers = holders[:: len(holders) // _PEERS_TRIED + 1]
-                cosines, how = learned.opinion.embedding.likeness(entity, peers), "is close in the embedding to"
+                cosines, how = learned.opinion.embedding.likeness(entity, peers), "is, in the embedding, close to"
             best = [
                 place for place in np.argsort(-cosines, kind="stable")[:_PEERS_TOLD] if cosines[place] >= _LEAST_COSINE
             ]
             if best:
                 names = ", ".join(f"{self._names[0][int(peers[place])]} ({cosines[place]:.2f})" for place in best)
-                text = f"{self._names[0][entity]} {how} {names}, where this holds"
+                text = f"{self._names[0][entity]} {how} {names}, for which this is stored"
                 facts = facts_of(peers[best], np.full(len(best), direction), np.full(len(best), other))
                 found.append((-cosines[best[0]], self._reason(kind, text, facts.tolist())))
         return [reason for _, reason in sorted(found, key=lambda entry: entry[0])]
@@ -133,8 +131,13 @@ class Explainer:
         return [entities[fact[0]], relations[fact[1]], entities[fact[2]]]
 
 
+def _merit(rule: Rule) -> float:
+    """One case makes no rule, and a long rule is hard to read."""
+    return rule.confidence * (rule.right > 1) * _FOR_EACH_STEP ** max(len(rule.clause.body) - 2, 0)
+
+
 def _no_reason(contributions: dict[str, float]) -> str:
     kind = max(contributions, key=contributions.__getitem__)
     source = {"counts": "how many facts the two entities have", _EMBEDDING: "the embedding"}.get(kind, "weak evidence")
     rest = f" What probability it has comes from {source}." if contributions[kind] >= _TELLING else ""
-    return f"No readable reason: no rule or similar entity speaks for this fact.{rest}"
+    return f"No readable reason: no good rule or similar entity speaks for this fact.{rest}"

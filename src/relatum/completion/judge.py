@@ -19,7 +19,6 @@ from relatum.runtime.progress import progress
 from relatum.runtime.threads import mapped
 
 _ENOUGH = 1000  # validation facts, to be told apart from the folds and to calibrate on alone
-_FEW_ROWS = 1_500_000
 _RULE_KINDS = [KINDS.index("path rules"), KINDS.index("rules with constants")]
 
 
@@ -66,7 +65,7 @@ class Judge:
         lists = _joined(sources, used, share)
         held = sum(len(source.labels) for source in measured)
         lists.columns[:held, -1] = alone
-        count = training.members * (2 if len(lists.labels) < _FEW_ROWS else 1)
+        count = training.members
         parts = np.full(len(lists.labels), count, np.uint8)
         parts[:held] = np.concatenate([source.parts(count) for source in measured])
 

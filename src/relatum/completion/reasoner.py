@@ -11,11 +11,13 @@ from relatum.completion.evidence.counts import Profiles
 from relatum.completion.evidence.gathering import Evidence, Length, Rows
 from relatum.completion.judge import Judge
 from relatum.data.graph import run_starts
+from relatum.learning.calibration import probability
 from relatum.rules.paths import PathRules
 from relatum.rules.rulebook import Seeds
 from relatum.runtime.threads import for_each
 
 FLOOR = -50.0  # a shortlist's scores are log-odds, from here up; all others lie below
+_LIKELY, _RIVALS = -2.0, 16  # the log-odds from which rivals for a sole answer count, and how many are sought
 _FACTS_AT_ONCE = 4096
 _JUDGES = "with_embedding", "without_embedding"
 
@@ -87,7 +89,7 @@ class Reasoner:
         def judge_block(first: int) -> None:
             queries, answers = np.divmod(keys[first : first + _FACTS_AT_ONCE], self.entities)
             directions, anchors = np.divmod(queries, self.entities)
-            odds[first : first + len(answers)] = self.log_odds(self.rows(anchors, directions, answers))
+            odds[first : first + len(answers)] = self.judged_rows(anchors, directions, answers)[1]
             advance(len(answers))
 
         for_each(judge_block, [(first,) for first in range(0, len(keys), _FACTS_AT_ONCE)], threads)
@@ -101,13 +103,37 @@ class Reasoner:
             [np.where(backwards, tails, heads), 2 * relations + backwards, np.where(backwards, heads, tails)]
         )
 
-    def rows(self, anchors: np.ndarray, directions: np.ndarray, answers: np.ndarray) -> Rows:
-        """Describe distinct facts, in their order. Those of one query should be together."""
+    def judged_rows(self, anchors: np.ndarray, directions: np.ndarray, answers: np.ndarray) -> tuple[Rows, np.ndarray]:
+        """Describe distinct facts in their order, and give their log-odds. Those of one query should be together."""
         firsts = run_starts(directions * self.entities + anchors)
         seeds = Seeds.of(firsts.searchsorted(np.arange(len(answers)), "right") - 1, answers, listed=True)
-        return self.evidence.rows(anchors[firsts], directions[firsts], seeds, np.zeros(len(firsts)))
+        rows = self.evidence.rows(anchors[firsts], directions[firsts], seeds, np.zeros(len(firsts)))
+        return rows, self.log_odds(anchors[firsts], directions[firsts], rows)
 
-    def log_odds(self, rows: Rows) -> np.ndarray:
+    def log_odds(self, anchors: np.ndarray, directions: np.ndarray, rows: Rows) -> np.ndarray:
+        """Judge the rows of the given queries. Likely rivals for a sole answer share a probability of 1 among them."""
+        odds = self._judged(rows)
+        likely = np.flatnonzero((odds > _LIKELY) & ~rows.stored)
+        anchors, directions = anchors[rows.queries[likely]], directions[rows.queries[likely]]
+        totals = np.ones(len(likely))
+        for entities, side in ((anchors, directions), (rows.candidates[likely], directions ^ 1)):
+            if (sole := self.reranker.profiles.sole(side)).any():
+                totals[sole] = np.maximum(totals[sole], self._total_probabilities(entities[sole], side[sole]))
+        likely, shares = likely[totals > 1], (probability(odds[likely]) / totals)[totals > 1]
+        odds[likely] = np.maximum(np.log(shares / (1 - shares)), _LIKELY + 1e-3 * (odds[likely] - _LIKELY))
+        return odds
+
+    def _total_probabilities(self, anchors: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """Sum over each query's likely new answers. A short list of the rules' favourites has them, if it matters."""
+        keys, places = np.unique(directions.astype(np.int64) * self.entities + anchors, return_inverse=True)
+        directions, anchors = np.divmod(keys, self.entities)
+        rows = self.evidence.rows(
+            anchors, directions, Seeds.of(keys[:0], keys[:0], listed=True), np.full(len(keys), _RIVALS)
+        )
+        odds = self._judged(rows)
+        return np.bincount(rows.queries, np.where(odds > _LIKELY, probability(odds), 0), len(keys))[places]
+
+    def _judged(self, rows: Rows) -> np.ndarray:
         odds = np.full(len(rows.queries), np.nan, np.float32)
         full, plain = self.reranker.with_embedding, self.reranker.without_embedding
         for judge, own in ((full, rows.learned), (plain, ~rows.learned)):
@@ -131,7 +157,7 @@ class Reasoner:
         known = [Seeds.of(*self.evidence.links.answers(anchors, directions), listed=False)] if self.with_known else []
         rows = self.evidence.shortlists(anchors, directions, order, self.reranker.length, *known)
         keep = order[rows.queries, rows.candidates] > -np.inf
-        return rows.queries[keep], rows.candidates[keep], self.log_odds(rows)[keep]
+        return rows.queries[keep], rows.candidates[keep], self.log_odds(anchors, directions, rows)[keep]
 
 
 def lifted(order: np.ndarray, queries: np.ndarray, candidates: np.ndarray, scores: np.ndarray) -> np.ndarray:

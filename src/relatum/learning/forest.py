@@ -9,9 +9,9 @@ from numba import njit
 
 from relatum.learning.lists import Lists
 
-_DEPTH, _LEAVES, _WRONG = 6, 31, 16
+_DEPTH, _LEAVES, _WRONG = 6, 31, 10
 _SETTINGS = {
-    "learning_rate": 0.08, "num_leaves": _LEAVES, "max_depth": _DEPTH, "min_data_in_leaf": 50,
+    "learning_rate": 0.12, "num_leaves": _LEAVES, "max_depth": _DEPTH, "min_data_in_leaf": 50,
     "min_sum_hessian_in_leaf": 5, "lambda_l2": 30, "feature_fraction": 0.4, "max_bin": 63, "use_missing": False,
     "bin_construct_sample_cnt": 50_000, "feature_pre_filter": False, "force_col_wise": True, "num_threads": 1,
     "verbose": -1,

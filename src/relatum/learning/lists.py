@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 _LOGISTIC_SHARE = 0.5
-_STEEPEST = 4.0  # bounds the pull of a wrong row that stands for very many
+_STEEPEST = 20.0  # bounds the pull of a wrong row that stands for very many
 
 
 class Sample(NamedTuple):

@@ -205,7 +205,10 @@ def best_confidences(
             continue
         for run in range(walk(links, rules.trie, direction, anchors[query], rules.reach, space)):
             rule = rules.rules[run_nodes[run]]
-            if rule >= 0 and (confidence := _track_record(rules.counts, rule, _ZERO)[0]) > best[query]:
+            if rule < 0:
+                continue
+            confidence = _track_record(rules.counts, rule, _ZERO)[0]
+            if confidence > best[query]:
                 answers = answers_of(links, anchors[query], direction)
                 for arrival in range(run_stops[run - 1] if run else 0, run_stops[run]):
                     if find(answers, 0, len(answers), arrivals[arrival]) < 0:

@@ -43,7 +43,7 @@ def mine(
     """Without a `reach`, choose the longest that the budget allows."""
     everything = Trie.of(np.empty(0), np.empty((0, 1), np.int32), directions)[0]
     order = np.random.default_rng(seed).permutation(np.flatnonzero(links.degrees))
-    work = partial(_mean_arrivals, links, everything, order[:_PROBES], Walk.of(links, directions))
+    work = partial(_mean_work, links, everything, order[:_PROBES], Walk.of(links, directions))
     reach = reach or _reach_for(work, directions, budget.arrivals)
     anchors = np.sort(order[: math.ceil(budget.total / work(reach))])
     parts = [np.ascontiguousarray(anchors[part::_PARTS]) for part in range(_PARTS)]
@@ -66,9 +66,13 @@ def mine(
     return _useful(replace(rules, counts=counts.reshape(-1, 2, 5)), budget.rules)
 
 
-def _mean_arrivals(links: Links, trie: Trie, probes: np.ndarray, space: Walk, reach: Reach) -> float:
-    runs = (walk(links, trie, -1, anchor, reach, space) for anchor in probes.tolist())
-    return 1 + sum(int(space.run_stops[count - 1]) for count in runs if count) / max(len(probes), 1)
+def _mean_work(links: Links, trie: Trie, probes: np.ndarray, space: Walk, reach: Reach) -> float:
+    """Count arrivals. A further path to the same place costs about half as much."""
+    work = 0.0
+    for anchor in probes.tolist():
+        if runs := walk(links, trie, -1, anchor, reach, space):
+            work += float((1 + space.weights[: space.run_stops[runs - 1], 0]).sum()) / 2
+    return 1 + work / max(len(probes), 1)
 
 
 def _reach_for(work: Callable[[Reach], float], directions: int, arrivals: float) -> Reach:

@@ -13,7 +13,7 @@ COLUMNS = {
     "answers": 1, "degree": 1, "answers back": 1, "expected to have": 0.1, "expected more": 0.5, "vacancy": 0.01,
 }  # fmt: skip
 _MOST_DIRECTIONS = 1024  # the commonest; the others take no part in the regressions
-_RIDGE = 10
+_RIDGE, _HARDLY_EVER = 10, 0.05
 _ENTITIES_AT_ONCE, _QUERIES_AT_ONCE = 4096, 1 << 17
 
 
@@ -60,6 +60,10 @@ class Profiles:
         columns[:, 4] -= np.log1p(answers)
         columns[:, 5] = np.where(answers > 0, more * answers, first * _expectation(columns[:, 3]))
         return np.asarray(columns)
+
+    def sole(self, directions: np.ndarray) -> np.ndarray:
+        """Tell in which directions a query hardly ever has more than one answer."""
+        return np.asarray(self.rates[directions, 1] < _HARDLY_EVER)
 
     def vacancies(self, links: Links, entities: np.ndarray, directions: np.ndarray) -> np.ndarray:
         return self.columns(links, entities, directions, np.zeros(len(entities), bool))[:, 5]

@@ -41,6 +41,7 @@ _SCALES = np.array([scale for _, scale in _OF_GRAPH + _LEARNED], np.float32)
 PRIOR = np.zeros(WIDTH, np.float32)
 PRIOR[[tally.BEST, tally.ANCHOR + tally.BEST_CONSTANT]] = 0.6, 0.3
 PRIOR[GRAPH_WIDTH + len(likeness.COLUMNS) :: len(_LEARNED) // 2] = 3
+_MISSING_SHARE = 0.1  # turns a vacancy into something like a rule's confidence
 _MOST_GROWTH = 8  # of a shortlist, for a query with many answers
 
 
@@ -160,6 +161,11 @@ class Evidence:
         return Rows(
             queries, candidates, stored, trained_on, listed, self.profiles.places[directions & ~1], rounded, learned
         )
+
+    def promise(self, anchors: np.ndarray, directions: np.ndarray) -> np.ndarray:
+        """Guess cheaply how likely each query is to have a good new answer: it lacks some, or a rule gives one."""
+        vacancies = self.profiles.vacancies(self.links, anchors, directions)
+        return np.asarray(np.maximum(_MISSING_SHARE * vacancies, self.rules.screen(anchors, directions)))
 
     def usual_answers(self, direction: int) -> tuple[np.ndarray, np.ndarray]:
         """Give the entities that answer any query in this direction, and how many each answers."""
