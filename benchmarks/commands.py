@@ -27,7 +27,7 @@ def run(arguments):
 
 def start_up(data, model):
     database = relatum.read(data)
-    relatum.train(database, model, epochs=1, quiet=True)
+    relatum.train(database, model, model="ComplEx", epochs=1, quiet=True)
     head, relation, _ = database.graph("train").to_frame().row(0)
     commands = {
         'python -c "import torch"': [sys.executable, "-c", "import torch"],
@@ -63,8 +63,25 @@ def timings(folder, size):
             lambda: relatum.split(file, parts, valid=share, test=share, force=True),
         ),
         "train, an epoch at 128 reals": (
-            ["train", parts, "-o", model, "--epochs", 1, "--dim", 128, "--negatives", 512, "--batch", 1024],
-            lambda: relatum.train(parts, model, epochs=1, dim=128, negatives=512, batch=1024, quiet=True),
+            [
+                "train",
+                parts,
+                "-o",
+                model,
+                "--model",
+                "ComplEx",
+                "--epochs",
+                1,
+                "--dim",
+                128,
+                "--negatives",
+                512,
+                "--batch",
+                1024,
+            ],
+            lambda: relatum.train(
+                parts, model, model="ComplEx", epochs=1, dim=128, negatives=512, batch=1024, quiet=True
+            ),
         ),
         f"evaluate {QUERIES:,} facts": (
             ["evaluate", model, parts],

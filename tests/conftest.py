@@ -42,13 +42,25 @@ def world():
 
 @pytest.fixture(scope="session")
 def model(world):
-    return relatum.train(world, dim=64, epochs=20, quiet=True)
+    return relatum.train(world, model="ComplEx", dim=64, epochs=20, quiet=True)
 
 
 @pytest.fixture(scope="session")
 def model_file(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "world.relatum"
     model.save(path)
+    return path
+
+
+@pytest.fixture(scope="session")
+def auto(world):
+    return relatum.train(world, effort="low", quiet=True)
+
+
+@pytest.fixture(scope="session")
+def auto_file(auto, tmp_path_factory):
+    path = tmp_path_factory.mktemp("auto") / "world.relatum"
+    auto.save(path)
     return path
 
 

@@ -18,12 +18,12 @@ def imports_of(*arguments):
     return {line.split("|")[-1].strip() for line in report.splitlines()}
 
 
-def test_each_command_imports_only_what_it_needs(model_file):
+def test_each_command_imports_only_what_it_needs(auto_file):
     heavy = {"torch", "numba", "polars", "numpy"}
     assert imports_of("--help") & heavy == imports_of("train", "--help") & heavy == set()
     assert imports_of("inspect", "example:world") & heavy == {"polars", "numpy"}
     assert "torch" not in imports_of("train", "example:countries", "--target", "continent", "--effort", "low")
-    assert "numba" not in imports_of("predict", model_file, "--head", "Peru", "--relation", "speaks")
+    assert not {"lightgbm", "sklearn"} & imports_of("predict", auto_file, "--head", "Peru", "--relation", "speaks")
 
 
 def test_the_whole_job_keeps_the_json_contract(cli, tmp_path):
@@ -33,7 +33,7 @@ def test_the_whole_job_keeps_the_json_contract(cli, tmp_path):
     assert summary["relations"] == 8
     sizes = cli("split", "example:world", "-o", folder, "--json").json
     assert sum(sizes.values()) == summary["facts"]
-    trained = cli("train", folder, "-o", model, "--dim", 32, "--epochs", 10, "--json").json
+    trained = cli("train", folder, "-o", model, "--effort", "low", "--json").json
     tested = cli("evaluate", model, folder, "--json").json
     metrics = {"mr", "mrr", "hits_at_1", "hits_at_3", "hits_at_10", "ranked", "unseen", "by_relation"}
     assert trained["seconds"] > 0
@@ -61,12 +61,18 @@ def test_the_demo_finds_hidden_facts(cli):
         ("split example:world -o out --test 0.95", "must add up to"),
         ("evaluate missing example:world", "no model file"),
         ("evaluate MODEL example:world --part test", "not split"),
-        ("predict MODEL --head Peru", "Give --relation"),
+        ("predict MODEL --facts f.tsv --head Peru", "says by itself what to predict"),
+        ("predict MODEL --include-known", "cannot act on a search"),
+        ("predict MODEL --doubtful", "needs a model with rules"),
+        ("predict MODEL --data example:world", "needs a model with rules"),
+        ("predict MODEL --min-probability 80", "--min-probability must be a number from 0 to 1"),
+        ("predict MODEL --delimiter tab", "describe --facts or --data"),
+        ("explain MODEL United States borders Canada", "Put quotes around"),
         ("predict MODEL --head Peru --relation speaks --top 0", "--top must be"),
         ("predict MODEL --head Peru --relation speaks -o out.xls", ".csv, .tsv, .parquet, .json"),
         ("predict MODEL --head Peru --relation speaks -o MODEL", "is an input"),
         ("predict MODEL --queries nowhere", "Cannot read nowhere"),
-        ("export MODEL rules -o out.csv", "one of vectors"),
+        ("export MODEL rules -o out.csv", "needs a model with rules"),
     ],
 )
 def test_bad_usage_exits_with_2_and_writes_nothing(cli, model_file, tmp_path, monkeypatch, command, message):
@@ -79,7 +85,7 @@ def test_bad_usage_exits_with_2_and_writes_nothing(cli, model_file, tmp_path, mo
 
 def test_progress_shows_the_time_left_unless_quiet(cli, tmp_path, monkeypatch):
     monkeypatch.setattr(progress, "_SECONDS_BETWEEN_LINES", 0)
-    command = "train", "example:world", "-o", tmp_path / "model", "--dim", 8, "--epochs", 2
+    command = "train", "example:world", "-o", tmp_path / "model", "--model", "ComplEx", "--dim", 8, "--epochs", 2
     assert re.search(r"Training: \d+%, \d+ s left  epoch 2 of 2, validation MRR", cli(*command).err)
     assert cli(*command, "--quiet").err == ""
 

@@ -18,11 +18,17 @@ def odd(tmp_path_factory):
     folder = tmp_path_factory.mktemp("odd")
     (folder / "graph.tsv").write_text(lines((a, "P1", b) for a, b in pairwise(NAMES)), "utf-8")
     (folder / "names.tsv").write_text("007\tBond\n7\tTwin\n1e5\tTwin\nnull\tNA\nP1\tprecedes\n")
-    relatum.train(folder / "graph.tsv", folder / "model", dim=8, epochs=3, valid=0, quiet=True)
+    relatum.train(folder / "graph.tsv", folder / "model", effort="low", valid=0, quiet=True)
     return folder / "model"
 
 
-def test_known_facts_and_the_entity_itself_are_left_out(model, world):
+@pytest.fixture(params=["model", "auto"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
+def test_known_facts_and_the_entity_itself_are_left_out(either, world):
+    model = either
     known = facts_of(world, "train") | facts_of(world, "valid")
     for query in ({"head": "China"}, {"tail": "China"}):
         everything = model.predict(relation="borders", **query, top=10_000, include_known=True, include_self=True)
@@ -39,7 +45,8 @@ def test_an_entity_may_be_its_own_answer_where_the_relation_has_such_facts():
     assert set(model.predict(head="b", relation="has")["tail"]) == {"a"}
 
 
-def test_answers_depend_neither_on_the_length_of_the_list_nor_on_the_batch(model, world):
+def test_answers_depend_neither_on_the_length_of_the_list_nor_on_the_batch(either, world):
+    model = either
     queries = world.graph("test").to_frame().select("head", "relation").head(150)
     batch = model.predict(queries=queries, top=30)
     for index in (0, 63, 64, 149):

@@ -261,7 +261,7 @@ def test_bad_tables_get_the_place_and_the_cause(folder, table, schema, message):
 
 
 def test_missing_facts_can_be_learned_from_tables():
-    model = relatum.train("example:countries", dim=32, epochs=30, quiet=True)
+    model = relatum.train("example:countries", model="ComplEx", dim=32, epochs=30, quiet=True)
     answers = model.predict(head="Chile", relation="borders", include_known=True, top=4)
     assert {"Peru", "Argentina", "Bolivia"} <= set(answers["tail"])
 

@@ -18,7 +18,7 @@ from relatum.embeddings.settings import Wishes
 from relatum.embeddings.stopping import after_check
 from relatum.embeddings.trainer import Trainer
 
-QUICK = {"dim": 32, "epochs": 6, "quiet": True}
+QUICK = {"model": "ComplEx", "dim": 32, "epochs": 6, "quiet": True}
 
 
 def parts(world):
@@ -41,7 +41,7 @@ def stop_in(monkeypatch, epoch, error):
 
 @pytest.mark.parametrize(("name", "least"), [("umls", 0.94), ("kinship", 0.85)])
 def test_the_defaults_reach_the_published_accuracy(graphs, name, least):
-    assert relatum.train(graphs / name, quiet=True).evaluate(graphs / name).mrr >= least
+    assert relatum.train(graphs / name, model="ComplEx", quiet=True).evaluate(graphs / name).mrr >= least
 
 
 def test_distmult_learns(world):
@@ -52,7 +52,9 @@ def test_distmult_learns(world):
 def test_the_same_seed_gives_the_same_file_in_any_order_of_rows(world, tmp_path):
     rows = world.graph().to_frame()
     for name, data, seed in (("a", rows, 1), ("b", rows.sample(fraction=1, shuffle=True, seed=0), 1), ("c", rows, 2)):
-        relatum.train(data, tmp_path / name, seed=seed, threads=2, dim=128, epochs=2, batch=512, quiet=True)
+        relatum.train(
+            data, tmp_path / name, seed=seed, threads=2, effort="low", dim=128, epochs=2, batch=512, quiet=True
+        )
     assert (tmp_path / "a").read_bytes() == (tmp_path / "b").read_bytes()
     assert not relatum.load(tmp_path / "a").vectors().equals(relatum.load(tmp_path / "c").vectors())
 
@@ -76,7 +78,7 @@ def test_after_its_own_hold_out_the_model_has_learned_every_fact():
     """The facts are random, so the model can know only those that it was trained on."""
     pairs = np.random.default_rng(0).integers(60, size=(400, 2))
     facts = frame((f"e{a}", "r", f"e{b}") for a, b in pairs if a != b).unique()
-    model = relatum.train(facts, valid=0.2, n3=0.001, quiet=True)
+    model = relatum.train(facts, model="ComplEx", valid=0.2, n3=0.001, quiet=True)
     assert model.valid.mrr < 0.3
     listed = model.predict(queries=facts.select("head", "relation").unique(), top=60, include_known=True)
     on_top = listed.filter(pl.col("rank") <= pl.col("known").sum().over("query"))
@@ -91,7 +93,7 @@ def test_validation_can_be_narrowed_or_skipped():
 
 
 def test_a_graph_too_small_to_validate_still_trains(caplog):
-    model = relatum.train(frame([("a", "r", "b"), ("c", "r", "d")]), quiet=True)
+    model = relatum.train(frame([("a", "r", "b"), ("c", "r", "d")]), model="ComplEx", quiet=True)
     assert "not validated" in caplog.text
     assert model.predict(head="a", relation="r", include_known=True)["tail"][0] == "b"
 
@@ -104,23 +106,23 @@ def test_training_stops_early_and_keeps_the_best(world, monkeypatch):
         return np.full((2, len(sample)), 1.0 + abs(len(seen) - 2))
 
     monkeypatch.setattr(monitor, "filtered_ranks", declining)
-    model = relatum.train(world, dim=8, epochs=60, n3=0.05, quiet=True)
+    model = relatum.train(world, model="ComplEx", dim=8, epochs=60, n3=0.05, quiet=True)
     assert np.array_equal(model.vectors()[:, 2:].to_numpy(), seen[1])
     assert model.epochs < 20
     assert 3 < len(seen) < 12
 
 
 def test_validation_corrects_a_penalty_that_starts_far_too_high(graphs, monkeypatch):
-    fixed = relatum.train(graphs / "kinship", dim=128, n3=0.1, quiet=True)
+    fixed = relatum.train(graphs / "kinship", model="ComplEx", dim=128, n3=0.1, quiet=True)
     settings_for = Wishes.settings_for
     monkeypatch.setattr(Wishes, "settings_for", lambda *given: replace(settings_for(*given), n3=0.1))
-    assert relatum.train(graphs / "kinship", dim=128, quiet=True).valid.mrr > fixed.valid.mrr + 0.1
+    assert relatum.train(graphs / "kinship", model="ComplEx", dim=128, quiet=True).valid.mrr > fixed.valid.mrr + 0.1
 
 
 @pytest.mark.parametrize("factor", [0.85, 1.15])
 def test_the_penalty_rises_for_an_overconfident_model_and_falls_for_a_timid_one(model, factor):
     """The answers are drawn from the model's own scores times `factor`, so that factor fits them best."""
-    embedding, random = model._predictor.embedding, np.random.default_rng(0)
+    embedding, random = model._predictor.embedded.embedding, np.random.default_rng(0)
     anchors, directions, _ = model._predictor.learned.queries()[::2].T
     scores = factor * embedding.scores(anchors, directions)
     queries = np.stack([anchors, directions, (scores + random.gumbel(size=scores.shape)).argmax(1)], axis=1)
@@ -129,7 +131,7 @@ def test_the_penalty_rises_for_an_overconfident_model_and_falls_for_a_timid_one(
 
 
 def test_a_dip_within_the_noise_is_no_decline(model):
-    embedding, peak = model._predictor.embedding, np.array([1, 0.5] * 50)
+    embedding, peak = model._predictor.embedded.embedding, np.array([1, 0.5] * 50)
     best = after_check(None, embedding, 1, peak)
     assert after_check(best, embedding, 2, np.roll(peak, 1) - 0.01).epochs == 2
     assert after_check(best, embedding, 2, peak - 0.01).epochs == 1
@@ -188,7 +190,8 @@ def test_ctrl_c_never_costs_a_finished_model(world, model, tmp_path, monkeypatch
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize("name", ["SIGINT", "SIGKILL"])
 def test_a_real_signal_then_resume(cli, tmp_path, name):
-    command = ["train", "example:world", "--dim", "128", "--batch", "512", "--epochs", "40", "--threads", "2", "-o"]
+    command = ["train", "example:world", "--dim", "128", "--batch", "512", "--epochs", "40", "--threads", "2"]
+    command += ["--model", "ComplEx", "-o"]
     broken, unbroken = tmp_path / "broken", tmp_path / "unbroken"
     with subprocess.Popen(
         [sys.executable, "-m", "relatum", *command, broken],
@@ -229,10 +232,12 @@ def test_the_callers_torch_settings_neither_matter_nor_change(world):
         ({"epochs": 0}, "--epochs must be a whole number from 1"),
         ({"learning_rate": float("nan")}, "--learning-rate must be"),
         ({"seed": -1}, "--seed must be"),
-        ({"model": "GPT"}, "auto, ComplEx, DistMult"),
+        ({"model": "GPT"}, "auto, rules, ComplEx, DistMult"),
         ({"valid": 0.2}, "has a valid part already"),
+        ({"model": "rules", "dim": 8}, "--dim acts on an embedding"),
+        ({"model": "ComplEx", "forbid": ["borders(X, Y) <= borders(Y, X)"]}, "--forbid acts on rules"),
         ({"resume": True}, "needs the output"),
-        ({"effort": "high", "dim": 8, "epochs": 1}, "--effort sets"),
+        ({"model": "ComplEx", "effort": "high", "dim": 8, "epochs": 1}, "--effort sets"),
     ],
 )
 def test_an_option_that_cannot_act_is_refused(world, options, message):
@@ -242,5 +247,5 @@ def test_an_option_that_cannot_act_is_refused(world, options, message):
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 def test_a_model_trained_on_a_gpu_opens_on_the_cpu(world, model, tmp_path):
-    relatum.train(world, tmp_path / "model", dim=64, epochs=20, device="cuda", quiet=True)
+    relatum.train(world, tmp_path / "model", model="ComplEx", dim=64, epochs=20, device="cuda", quiet=True)
     assert relatum.load(tmp_path / "model").evaluate(world).mrr == pytest.approx(model.evaluate(world).mrr, abs=0.05)

@@ -17,12 +17,13 @@ class Demo(NamedTuple):
     learned: int
     test: Evaluation
     examples: pl.DataFrame  # head, relation, hidden, rank, guesses
+    explained: dict[str, Any]  # the first example
     labels: dict[str, Any]  # a label model's report, and one `example` explained
 
 
 def run_demo(seed: int, threads: int | None, quiet: bool) -> Demo:
     data = split("example:world", valid=0, test=0.1, seed=seed)
-    model = train(data.graph("train"), valid=0, seed=seed, threads=threads, quiet=quiet)
+    model = train(data.graph("train"), effort="low", seed=seed, threads=threads, quiet=quiet)
 
     # The examples are chosen for being familiar, before it is known how well they go.
     hidden = data.graph("test")
@@ -36,9 +37,8 @@ def run_demo(seed: int, threads: int | None, quiet: bool) -> Demo:
         .group_by("head", "relation", "hidden", maintain_order=True)
         .agg(pl.col("rank").filter(pl.col("tail") == pl.col("hidden")).first(), guesses=pl.col("tail").head(_GUESSES))
     )
-    return Demo(
-        model.facts, model.evaluate(data, threads=threads, quiet=quiet), examples, _labels(seed, threads, quiet)
-    )
+    tested, explained = model.evaluate(data, threads=threads, quiet=quiet), model.explain(*examples.row(0)[:3], top=2)
+    return Demo(model.facts, tested, examples, explained, _labels(seed, threads, quiet))
 
 
 def _labels(seed: int, threads: int | None, quiet: bool) -> dict[str, Any]:

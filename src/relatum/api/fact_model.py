@@ -130,7 +130,8 @@ class FactModel:
             raise InputError("A fact to explain needs a head, a relation and a tail.")
         predictor = self._with(data, options)
         with serial_torch():
-            return Explainer(predictor).explain(coded_fact(predictor.known, *map(str, names)), top, any_type=any_type)
+            fact = coded_fact(predictor.known, *map(str, names))
+            return Explainer(predictor).explain(fact[None], top, any_type=any_type)[0]
 
     def evaluate(
         self, held_out: Data, *, part: str | None = None, data: Data = None, columns: Columns = None,

@@ -22,6 +22,7 @@ from relatum.runtime.progress import progress
 Named = tuple[str | None, ...]  # head, relation and tail
 _TOP, _REASONS, _ALL = 10, 3, 2**31
 _MOST_LIKELY = 1_000  # answers for each query, where only a probability limits them
+_EXPLAINED_AT_ONCE = 256
 _FACTS = pl.List(pl.List(pl.String))
 _REASON = pl.Struct({
     "text": pl.String, "facts": _FACTS, "fact_names": _FACTS, "kind": pl.String, "rule": pl.String,
@@ -125,9 +126,10 @@ class Request:
     def _explained(self, predictor: Predictor, facts: np.ndarray, quiet: bool) -> pl.DataFrame:
         explainer, found = Explainer(predictor), []
         with progress("Explaining", len(facts), quiet=quiet or len(facts) < 200) as bar:
-            for fact in facts:
-                found.append(explainer.explain(fact, _REASONS, any_type=self.admission.any_type))
-                bar.advance()
+            for first in range(0, len(facts), _EXPLAINED_AT_ONCE):
+                some = facts[first : first + _EXPLAINED_AT_ONCE]
+                found += explainer.explain(some, _REASONS, any_type=self.admission.any_type)
+                bar.advance(len(some))
         moved = pl.Struct(dict.fromkeys(KINDS, pl.Float64))
         return pl.DataFrame([
             pl.Series("reasons", [each["reasons"] for each in found], pl.List(_REASON)),

@@ -46,7 +46,7 @@ def train_fact_model(
     material = material_from(read(data), valid, most, relations, seed)
     forbidden = [] if forbid is None else forbidden_clauses(rules_from(forbid), material.train)
     run = None if wishes is None else Run(
-        material, wishes.settings_for(material.train, reranked=kind == "auto"), seed=seed, threads=threads,
+        material, wishes.settings_for(material.train), seed=seed, threads=threads,
         device=hardware, checkpoint=checkpoint, quiet=quiet,
     )  # fmt: skip
     plan = PROBABILITIES_ONLY if kind in MODELS else plan_for(effort, len(material.train))

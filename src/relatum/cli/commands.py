@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Exit, Option, Typer
 
 import relatum
-from relatum.cli import display, label_display
+from relatum.cli import display, fact_display, label_display
 from relatum.cli.features import features
 from relatum.cli.options import (
     Columns,
@@ -57,10 +57,17 @@ def demo(seed: Seed = 0, threads: Threads = None, as_json: Json = False, quiet: 
     result = run_demo(seed, threads, quiet)
     if as_json:
         display.as_json(
-            {"test": result.test.to_dict(), "examples": result.examples.to_dicts(), "labels": result.labels}
+            {
+                "test": result.test.to_dict(),
+                "examples": result.examples.to_dicts(),
+                "explained": result.explained,
+                "labels": result.labels,
+            }
         )
     else:
         display.demo(result)
+        display.say()
+        fact_display.explanation(result.explained)
         label_display.demo(result.labels)
 
 

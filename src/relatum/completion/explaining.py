@@ -1,5 +1,6 @@
 """Why a fact gets its probability: how far each kind of evidence moved it, and the stored facts behind each kind."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,41 +29,42 @@ class Explainer:
         self._ids = graph.entities.ids, graph.relations.ids
         self._names = graph.entities.display(), graph.relations.display()
 
-    def explain(self, fact: np.ndarray, top: int, *, any_type: bool = False) -> dict[str, Any]:
-        reasoner, (head, relation, tail) = self._reasoner, fact.tolist()
-        rows, odds = reasoner.judged_rows(*reasoner.cheaper_queries(fact[None]))
-        judge = reasoner.reranker.with_embedding if rows.learned[0] else reasoner.reranker.without_embedding
-        contributions, reasons = {}, []
-        if not (any_type or self._predictor.fitting(fact[None])[0]):
-            types = self._predictor.types
-            first, second = (types.names[code] if code >= 0 else "any" for code in types.codes[[head, tail]])
-            odds[0], why = (
-                FLOOR,
-                f"No stored fact of {self._names[1][relation]} leads from the type {first} to {second}.",
-            )
-        elif judge is None:
-            why = "The embedding learned from this fact, and the model has no rules to judge it without itself."
-        else:
-            contributions = judge.contributions(rows.columns[0], int(rows.groups[0]), bool(rows.trained_on[0]))
-            contributions = dict(sorted(contributions.items(), key=lambda item: -item[1]))
-            reasons = self._reasons(head, relation, tail, contributions, top)
-            why = _no_reason(contributions)
-        return {
-            **dict(zip(ROLES, self._spelled((head, relation, tail), self._ids), strict=True)),
-            "names": self._spelled((head, relation, tail), self._names),
-            "probability": None if np.isnan(odds[0]) else float(probability(odds)[0]),
-            "known": bool(rows.stored[0]),
-            "contributions": contributions,
-            "reasons": reasons or [self._reason("none", why, [])],
-        }
+    def explain(self, facts: np.ndarray, top: int, *, any_type: bool = False) -> list[dict[str, Any]]:
+        reranker, queries = self._reasoner.reranker, self._reasoner.cheaper_queries(facts)
+        (directions, anchors, answers), places = np.unique(queries[[1, 0, 2]], axis=1, return_inverse=True)
+        rows, odds = self._reasoner.judged_rows(anchors, directions, answers)
+        moved: dict[int, dict[str, float]] = {}
+        for judge, own in ((reranker.with_embedding, rows.learned), (reranker.without_embedding, ~rows.learned)):
+            if judge and own.any():
+                shares = judge.contributions(rows.columns[own], rows.groups[own], rows.trained_on[own])
+                moved.update(zip(np.flatnonzero(own).tolist(), shares, strict=True))
+        fitting = self._predictor.fitting(facts) | any_type
+        chances = probability(np.where(fitting, odds[places], FLOOR)).tolist()
+        found = []
+        for fact, row, fits, chance in zip(facts.tolist(), places.tolist(), fitting, chances, strict=True):
+            contributions = moved.get(row, {}) if fits else {}
+            reasons = self._reasons(fact, contributions, top) if contributions else []
+            reasons = reasons or [self._reason("none", _no_reason(contributions) if fits else self._misfit(fact), [])]
+            found.append({
+                **dict(zip(ROLES, self._spelled(fact, self._ids), strict=True)),
+                "names": self._spelled(fact, self._names), "probability": None if math.isnan(chance) else chance,
+                "known": bool(rows.stored[row]), "contributions": contributions, "reasons": reasons,
+            })  # fmt: skip
+        return found
 
-    def _reasons(self, head: int, relation: int, tail: int, contributions: dict[str, float], top: int) -> list[Reason]:
+    def _misfit(self, fact: Fact) -> str:
+        types = self._predictor.types
+        first, second = (types.names[code] if code >= 0 else "any" for code in types.codes[[fact[0], fact[2]]])
+        return f"No stored fact of {self._names[1][fact[1]]} leads from the type {first} to the type {second}."
+
+    def _reasons(self, fact: Fact, contributions: dict[str, float], top: int) -> list[Reason]:
         """Choose each telling kind's best reason before any kind's second. Tell the strong rules first."""
-        fired = self._reasoner.evidence.rules.fired(head, relation, tail, 4 * top)
+        head, relation, tail = fact
+        fired = self._reasoner.evidence.rules.fired(head, relation, tail, 2 * top + 2)
         found: list[tuple[int, int, float, Reason]] = []
         for turn, (kind, added) in enumerate(contributions.items()):
             if added >= _TELLING and kind in (_PATHS, _CONSTANTS):
-                rules = sorted(fired[kind == _CONSTANTS], key=_merit, reverse=True)[: 2 * top]
+                rules = sorted(fired[kind == _CONSTANTS], key=_merit, reverse=True)[: top + 1]
                 rules = [rule for rule in rules if _merit(rule) >= _WEAKEST]
                 found += [(place, turn, _merit(rule), self._of_rule(kind, rule)) for place, rule in enumerate(rules)]
             elif added >= _TELLING and kind in (_SIMILAR, _EMBEDDING):
@@ -137,6 +139,8 @@ def _merit(rule: Rule) -> float:
 
 
 def _no_reason(contributions: dict[str, float]) -> str:
+    if not contributions:
+        return "The embedding learned from this fact, and the model has no rules to judge it without itself."
     kind = max(contributions, key=contributions.__getitem__)
     source = {"counts": "how many facts the two entities have", _EMBEDDING: "the embedding"}.get(kind, "weak evidence")
     rest = f" What probability it has comes from {source}." if contributions[kind] >= _TELLING else ""

@@ -66,8 +66,11 @@ class Judge:
         held = sum(len(source.labels) for source in measured)
         lists.columns[:held, -1] = alone
         count = training.members
-        parts = np.full(len(lists.labels), count, np.uint8)
-        parts[:held] = np.concatenate([source.parts(count) for source in measured])
+        parts = np.concatenate([source.parts(count) for source in sources])
+        # A wrong row in one source may be right in another, or really missing: a ranker must see it in none. The
+        # right rows of the sources that are not measured can all be kept, if the wrong ones then count for more.
+        parts[held:][lists.labels[held:]] = count
+        lists.counts[held:][~lists.labels[held:]] *= count / (count - 1)
 
         def fit(part: int) -> tuple[Member, np.ndarray]:
             random, usable = np.random.default_rng([seed, 3, part]), (parts != part) & (lists.counts > 0)
@@ -81,8 +84,10 @@ class Judge:
 
         with progress("Fitting the reranker", count * training.epochs, quiet=quiet) as bar:
             members, scores = zip(*mapped(fit, range(count), threads), strict=True)
-        weights = (lists.counts * np.repeat(lists.weights, np.diff(lists.starts)))[:held]
-        calibration = Calibration.fit(np.choose(parts[:held], scores), lists.labels[:held], weights)
+        # The few rows drawn from off the shortlists stand for so many that one of them could bend the curve.
+        listed = np.concatenate([source.listed for source in measured])
+        weights = (lists.counts * np.repeat(lists.weights, np.diff(lists.starts)))[:held][listed]
+        calibration = Calibration.fit(np.choose(parts[:held], scores)[listed], lists.labels[:held][listed], weights)
         validated = (np.bincount(lists.groups[:held], lists.labels[:held], groups) > 0) & alone
         typical = np.median(lists.columns[:: len(lists.labels) // 20_000 + 1, :-1], axis=0)
         typical[np.isin(COLUMN_KINDS[used], _RULE_KINDS)] = 0
@@ -92,21 +97,23 @@ class Judge:
     def log_odds(self, columns: np.ndarray, groups: np.ndarray, trained_on: np.ndarray) -> np.ndarray:
         return self._log_odds(columns[:, self.used], groups, trained_on)
 
-    def contributions(self, row: np.ndarray, group: int, trained_on: bool) -> dict[str, float]:
-        """Share out, among the kinds of evidence, how far they move the log-odds from a typical candidate's.
+    def contributions(self, columns: np.ndarray, groups: np.ndarray, trained_on: np.ndarray) -> list[dict[str, float]]:
+        """Share out, among the kinds of evidence, how far they move each row's log-odds from a typical candidate's.
 
         These are exact Shapley values: each kind's mean effect over all orders of bringing the kinds in.
         """
         kinds, of_columns = np.unique(COLUMN_KINDS[self.used], return_inverse=True)
         present = np.arange(2 ** len(kinds))[:, None] >> np.arange(len(kinds)) & 1 == 1
-        rows = np.where(present[:, of_columns], row[self.used], self.typical)
-        values = self._log_odds(rows, np.full(len(rows), group), np.full(len(rows), trained_on))
-        shares = {}
-        for place, kind in enumerate(kinds.tolist()):
+        rows = np.where(present[:, of_columns], columns[:, None, self.used], self.typical).reshape(-1, len(self.used))
+        values = self._log_odds(rows, groups.repeat(len(present)), trained_on.repeat(len(present))).reshape(
+            -1, len(present)
+        )
+        shares = np.empty((len(columns), len(kinds)))
+        for place in range(len(kinds)):
             without = np.flatnonzero(~present[:, place])
             orders = [len(kinds) * math.comb(len(kinds) - 1, size) for size in present[without].sum(axis=1)]
-            shares[KINDS[kind]] = float(((values[without + 2**place] - values[without]) / orders).sum())
-        return shares
+            shares[:, place] = ((values[:, without + 2**place] - values[:, without]) / orders).sum(axis=1)
+        return [{KINDS[kinds[place]]: float(row[place]) for place in np.argsort(-row, kind="stable")} for row in shares]
 
     def _log_odds(self, columns: np.ndarray, groups: np.ndarray, trained_on: np.ndarray) -> np.ndarray:
         marked = np.concatenate([columns, (self.validated[groups] & ~trained_on)[:, None]], axis=1, dtype=np.float16)

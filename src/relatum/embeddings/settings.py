@@ -28,7 +28,7 @@ class Settings:
 class Wishes:
     """None leaves a setting to its default."""
 
-    model: str = "auto"
+    model: str = "ComplEx"  # or "auto", for the one under a reranker
     effort: str = "normal"
     dim: int | None = None
     epochs: int | None = None
@@ -48,7 +48,7 @@ class Wishes:
             raise InputError(
                 f"{self._model} stores complex numbers as pairs of reals, so --dim must be even; got {self.dim}."
             )
-        if self._scale != 1 and self.dim and self.epochs:
+        if self._scale != 1 and self.dim and self.epochs and not self._reranked:
             raise InputError("--effort sets --dim and --epochs, and both are given. Leave one of the three out.")
 
     @property
@@ -57,10 +57,14 @@ class Wishes:
         return "ComplEx" if name == "auto" else name
 
     @property
+    def _reranked(self) -> bool:
+        return self.model.casefold() == "auto"
+
+    @property
     def _scale(self) -> float:
         return EFFORTS[choose("--effort", self.effort, EFFORTS)]
 
-    def settings_for(self, graph: Graph, *, reranked: bool = False) -> Settings:
+    def settings_for(self, graph: Graph) -> Settings:
         """docs/embeddings.md gives the reasons for these defaults."""
         entities, queries, scale = len(graph.entities), 2 * len(graph), self._scale
         degree, redundancy = queries / entities, _redundancy(graph)
@@ -71,12 +75,12 @@ class Wishes:
         dim = 512 if queries <= 4_000_000 else 256 if queries <= 40_000_000 else 128
         epochs = np.clip(8 * (550_000 / queries) ** 0.7, np.interp(redundancy, [0.4, 0.75], [6, 12]), 60)
         negatives = entities if entities <= 1024 else np.clip(entities // 32 // 256 * 256, 512, 2048)
-        if reranked and degree < _SPARSE and entities > 1024:  # rules do most of the work, and folds do more good
+        if self._reranked and degree < _SPARSE and entities > 1024:  # rules do most of the work, and folds do more good
             dim, epochs, negatives = 128, 2 * epochs / 3, negatives // 2
         return Settings(
             model=self._model,
             dim=int(self.dim or scale * dim),
-            epochs=int(self.epochs or round(scale * epochs)),
+            epochs=int(self.epochs or round((min(scale, 1) if self._reranked else scale) * epochs)),
             batch=int(self.batch or (1024 if queries >= 50_000 else 256)),
             negatives=int(negatives if self.negatives is None else self.negatives),
             learning_rate=float(self.learning_rate or round(np.interp(degree, [10, 30], [0.5, 0.3]), 2)),

@@ -48,7 +48,7 @@ def by_anchor_traits(
 ) -> None:
     """Tally the rules whose body is a trait of the anchor. If `widening`, give a row to every new answer."""
     first_groups, directions, first_edges, ends, traits, sizes, _ = links
-    slots, entities, rows, size, stored, rights, _, touched = tally
+    slots, entities, rows, size, stored, rights, _, touched, last_asked = tally
     low, high = edges_of(links, anchor)
     for edge in range(low, high):
         trait, count = traits[edge], 0
@@ -56,9 +56,12 @@ def by_anchor_traits(
             continue
         for holding in range(first_edges[trait], first_edges[trait + 1]):
             holder = ends[holding]
-            group = find(directions, first_groups[holder], first_groups[holder + 1], direction)
-            if holder != anchor and group >= 0 and sizes[group] <= HUB:
-                for answer in range(first_edges[group], first_edges[group + 1]):
+            if last_asked[holder, 0] != direction:  # queries come by direction, so this is seldom
+                group = find(directions, first_groups[holder], first_groups[holder + 1], direction)
+                last_asked[holder, 0], last_asked[holder, 1] = direction, first_edges[group]
+                last_asked[holder, 2] = sizes[group] if group >= 0 and sizes[group] <= HUB else 0
+            if holder != anchor:
+                for answer in range(last_asked[holder, 1], last_asked[holder, 1] + last_asked[holder, 2]):
                     touched[count] = end = ends[answer]
                     count += rights[end] == 0
                     rights[end] += 1
@@ -97,7 +100,7 @@ def count_traits(
 @njit(nogil=True, cache=True, error_model="numpy")
 def propose_holders(links: Links, traits: np.ndarray, tally: Tally, column: int) -> None:
     """Give a row to the holders of the most telling of the counted `traits`, and add their promise to a column."""
-    slots, entities, rows, size, stored, _, counts, _ = tally
+    slots, entities, rows, size, stored, _, counts = tally[:7]
     first_edges, ends, sizes = links.first_edges, links.ends, links.sizes
     for trait in traits:
         confidence = np.float32(counts[trait]) / (sizes[trait] - 1 + UNSEEN_WRONG)
@@ -114,7 +117,7 @@ def propose_holders(links: Links, traits: np.ndarray, tally: Tally, column: int)
 def by_candidate_traits(links: Links, anchor: int, direction: int, tally: Tally, chosen: np.ndarray) -> None:
     """Tally the rules whose body is a trait of a candidate, and its shared neighbours, after `count_traits`."""
     _, directions, _, ends, traits, sizes, degrees = links
-    _, entities, rows, _, stored, marks, counts, _ = tally
+    _, entities, rows, _, stored, marks, counts = tally[:7]
     first, last = edges_of(links, anchor)
     for edge in range(first, last):
         marks[ends[edge]] += 1

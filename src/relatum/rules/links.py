@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from relatum.data.graph import Graph
+from relatum.runtime.compiling import announce_compiling
 
 wide = cast(Callable[[Any], int], np.int64)  # so that a compiled function is not compiled again for another width
 
@@ -27,6 +28,7 @@ class Links(NamedTuple):
 
     @classmethod
     def of(cls, graph: Graph) -> "Links":
+        announce_compiling()
         index = graph.answers
         owners, directions = np.divmod(index.keys, index.directions)
         first_groups = owners.searchsorted(np.arange(len(graph.entities) + 1))

@@ -43,6 +43,7 @@ class Tally(NamedTuple):
     by_entity: np.ndarray  # counts
     by_trait: np.ndarray  # counts
     touched: np.ndarray  # the places of the counts in use
+    last_asked: np.ndarray  # of each entity: a direction, and the first edge and the number of its answers in it
 
     @classmethod
     def of(cls, entities: int, groups: int) -> "Tally":
@@ -50,6 +51,7 @@ class Tally(NamedTuple):
             np.full(entities, -1, np.int32), np.empty(entities, np.int32), np.empty((entities, WIDTH), np.float32),
             np.zeros(1, np.int64), np.zeros(entities, np.bool_), np.zeros(entities, np.int32),
             np.zeros(groups, np.int32), np.empty(max(entities, groups) + 1, np.int32),
+            np.full((entities, 3), -1, np.int64),
         )  # fmt: skip
 
 

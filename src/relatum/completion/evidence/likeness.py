@@ -79,7 +79,7 @@ def _votes(
     columns, first = np.zeros((len(anchors), 2, 4), np.float32), 0
     rows, known = np.zeros(len(links.degrees), np.int32), np.zeros(len(links.degrees), np.bool_)
     while first < len(anchors):
-        anchor, direction, stop = wide(anchors[first]), directions[first], first
+        anchor, direction, stop = wide(anchors[first]), wide(directions[first]), first
         while stop < len(anchors) and (anchors[stop], directions[stop]) == (anchor, direction):
             if rows[candidates[stop]] > first:
                 break
@@ -87,10 +87,10 @@ def _votes(
             stop += 1
         for rank in range(_PEERS):
             if cosines[anchor, rank] > 0:
-                for answer in answers_of(links, wide(peers[anchor, rank]), wide(direction)):
+                for answer in answers_of(links, wide(peers[anchor, rank]), direction):
                     if rows[answer] > first:
-                        _vote(columns, rows[answer] - 1, 0, cosines[anchor, rank], rank)
-        answers = answers_of(links, anchor, wide(direction))
+                        _vote(columns, wide(rows[answer] - 1), 0, cosines[anchor, rank], rank)
+        answers = answers_of(links, anchor, direction)
         for answer in answers:
             known[answer] = True
         for row in range(first, stop):
