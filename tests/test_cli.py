@@ -69,7 +69,7 @@ def test_the_demo_finds_hidden_facts(cli):
         ("predict MODEL --delimiter tab", "describe --facts or --data"),
         ("explain MODEL United States borders Canada", "Put quotes around"),
         ("predict MODEL --head Peru --relation speaks --top 0", "--top must be"),
-        ("predict MODEL --head Peru --relation speaks -o out.xls", ".csv, .tsv, .parquet, .json"),
+        ("predict MODEL --head Peru --relation speaks -o out.xls", ".csv, .tsv, .txt, .parquet, .json"),
         ("predict MODEL --head Peru --relation speaks -o MODEL", "is an input"),
         ("predict MODEL --queries nowhere", "Cannot read nowhere"),
         ("export MODEL rules -o out.csv", "needs a model with rules"),

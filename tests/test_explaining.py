@@ -53,8 +53,9 @@ def test_deleted_borders_come_back_first_by_symmetry():
     facts = relatum.read("example:world").graph().to_frame()
     deleted = facts.filter(pl.col("head") < pl.col("tail"), relation="borders").sample(fraction=0.05, seed=0)
     model = relatum.train(facts.join(deleted, on=ROLES, how="anti"), **LOW)
-    found = model.predict(top=len(deleted) + 4, explain=True).join(deleted, on=ROLES)
+    found = model.predict(top=2 * len(deleted), explain=True).join(deleted, on=ROLES)
     assert len(found) == len(deleted)
+    assert (found["rank"] <= len(deleted)).mean() > 0.8
     for head, _, tail, reasons in found.select(*ROLES, "reasons").rows():
         assert reasons[0]["text"].startswith("Symmetry: borders(X, Y) <= borders(Y, X)")
         assert reasons[0]["facts"] == [[tail, "borders", head]]

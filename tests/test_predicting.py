@@ -148,7 +148,8 @@ def test_names_stay_text_in_a_spreadsheet_and_a_terminal(cli, odd, tmp_path):
 
 
 def test_exported_vectors_reproduce_the_scores(cli, odd, tmp_path):
-    vectors = {}
+    vectors, graph, odd = {}, odd.parent / "graph.tsv", tmp_path / "model"
+    relatum.train(graph, odd, model="ComplEx", dim=8, epochs=3, valid=0, quiet=True)
     for of in ("entities", "relations"):
         assert cli("export", odd, "vectors", "--of", of, "-o", tmp_path / "v.parquet").status == 0
         vectors |= {

@@ -95,7 +95,7 @@ class Judge:
         return judge, np.array(scores)[:, : len(valid.labels) if valid else 0]
 
     def log_odds(self, columns: np.ndarray, groups: np.ndarray, trained_on: np.ndarray) -> np.ndarray:
-        return self._log_odds(columns[:, self.used], groups, trained_on)
+        return self._log_odds(columns.take(self.used, axis=1), groups, trained_on)
 
     def contributions(self, columns: np.ndarray, groups: np.ndarray, trained_on: np.ndarray) -> list[dict[str, float]]:
         """Share out, among the kinds of evidence, how far they move each row's log-odds from a typical candidate's.
@@ -104,7 +104,7 @@ class Judge:
         """
         kinds, of_columns = np.unique(COLUMN_KINDS[self.used], return_inverse=True)
         present = np.arange(2 ** len(kinds))[:, None] >> np.arange(len(kinds)) & 1 == 1
-        rows = np.where(present[:, of_columns], columns[:, None, self.used], self.typical).reshape(-1, len(self.used))
+        rows = np.where(present[:, of_columns], columns.take(self.used, axis=1)[:, None], self.typical).reshape(-1, len(self.used))
         values = self._log_odds(rows, groups.repeat(len(present)), trained_on.repeat(len(present))).reshape(
             -1, len(present)
         )

@@ -27,6 +27,8 @@ PROBABILITIES_ONLY = Plan(None, Length(32, 0), Training(2, 3, 0), 2_000, 0, 0, 0
 
 
 def plan_for(effort: str, facts: int) -> Plan:
-    """Where examples are few, more rankers each leave out less of them."""
+    """Where examples are few, four rankers each leave out less of them, and trees do more than the network."""
     plan = _PLANS[effort]
-    return plan._replace(training=plan.training._replace(members=4)) if facts < _SMALL and effort != "low" else plan
+    if facts >= _SMALL or effort == "low":
+        return plan
+    return plan._replace(training=Training(4, plan.training.epochs - 1, 2 * plan.training.rounds))

@@ -18,6 +18,7 @@ from relatum.runtime.threads import for_each
 
 FLOOR = -50.0  # a shortlist's scores are log-odds, from here up; all others lie below
 _LIKELY, _RIVALS = -2.0, 16  # the log-odds from which rivals for a sole answer count, and how many are sought
+_TAKEN = 20.0  # divides the probability of a second answer where there is hardly ever one
 _FACTS_AT_ONCE = 4096
 _JUDGES = "with_embedding", "without_embedding"
 
@@ -117,7 +118,9 @@ class Reasoner:
         anchors, directions = anchors[rows.queries[likely]], directions[rows.queries[likely]]
         totals = np.ones(len(likely))
         for entities, side in ((anchors, directions), (rows.candidates[likely], directions ^ 1)):
-            if (sole := self.reranker.profiles.sole(side)).any():
+            sole = self.reranker.profiles.sole(side)
+            totals[sole & (self.evidence.links.counts(entities, side) > 0)] = _TAKEN
+            if (sole := sole & (totals < _TAKEN)).any():
                 totals[sole] = np.maximum(totals[sole], self._total_probabilities(entities[sole], side[sole]))
         likely, shares = likely[totals > 1], (probability(odds[likely]) / totals)[totals > 1]
         odds[likely] = np.maximum(np.log(shares / (1 - shares)), _LIKELY + 1e-3 * (odds[likely] - _LIKELY))

@@ -13,7 +13,7 @@ from relatum.learning.lists import Lists
 
 _HIDDEN = 128
 _ROWS = 512  # every product in scoring has one shape, so that a row's score does not depend on the others
-_RATE, _DECAY, _GROUP_SHARE = 8e-3, 0.1, 0.3
+_RATE, _DECAY, _GROUP_SHARE = 8e-3, 0.3, 0.3
 _WRONG = 24
 _STEPS_WANTED, _STEP_ROWS = 150, (256, 3072)  # in an epoch
 
