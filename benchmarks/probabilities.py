@@ -88,7 +88,7 @@ def hard_negatives(model, folder):
         return pl.concat([true.with_columns(true=True), false.with_columns(true=False)]).sort("score")
 
     def threshold(rows):
-        errors = rows["true"].cum_sum() - (~rows["true"]).cum_sum()
+        errors = (2 * rows["true"].cast(pl.Int64) - 1).cum_sum()
         return rows["score"][errors.arg_min()] if errors.min() < 0 else -np.inf
 
     valid, test = judged("valid"), judged("test")

@@ -70,7 +70,9 @@ def test_reasons_are_other_stored_facts_of_a_kind_that_counted(auto, world, part
     for row in explained.iter_rows(named=True):
         for reason in row["reasons"]:
             assert {*map(tuple, reason["facts"])} <= stored - {(row["head"], row["relation"], row["tail"])}
-            assert reason["kind"] == "none" or (reason["facts"] and row["contributions"][reason["kind"]] > 0)
+            assert reason["kind"] in ("none", "rivals") or (
+                reason["facts"] and row["contributions"][reason["kind"]] > 0
+            )
             kinds.add(reason["kind"])
     assert ("embedding" in kinds) == (part != "train")
 
@@ -143,7 +145,7 @@ def test_a_file_of_facts_may_have_unknown_names(auto_file, cli, write, tmp_path)
         assert ("Peru", "borders", "Chile") in facts_of(relatum.read(tmp_path / name))
 
 
-def test_types_bound_the_answers_also_for_later_tables():
+def test_types_bound_the_answers_also_for_later_tables(tmp_path):
     def tables(people, cities):
         return {
             "city": pl.DataFrame({"id": cities}),
@@ -163,3 +165,26 @@ def test_types_bound_the_answers_also_for_later_tables():
     )
     later = model.predict(**query | {"head": "person:50"}, data=tables([50, 51], [3, 4]))
     assert set(later["tail"]) == {"city:1", "city:2", "city:4"}
+    model.save(tmp_path / "model")
+    one_row = {"person": pl.DataFrame({"id": [50], "city_id": [2]})}
+    later = relatum.load(tmp_path / "model").predict(**query | {"head": "person:50"}, data=one_row)
+    assert set(later["tail"]) == {"city:1", "city:3"}
+
+
+def test_new_facts_may_spell_a_name_as_a_query_does(auto, caplog):
+    typed, exact = (frame([("Atlantis", *words)]) for words in (("Borders", "portugal"), ("borders", "Portugal")))
+    query = {"head": "Atlantis", "relation": "in_continent"}
+    assert auto.predict(**query, data=typed).equals(auto.predict(**query, data=exact))
+    assert "'portugal' is taken for the model's 'Portugal'" in caplog.text
+
+
+def test_a_loop_does_not_explain_itself(auto):
+    loop = ["Peru", "borders", "Peru"]
+    assert all(loop not in reason["facts"] for reason in auto.explain(*loop, frame([loop]), top=50)["reasons"])
+
+
+def test_a_second_answer_is_unlikely_where_there_is_hardly_ever_one(auto):
+    fact, facts = ("Atlantis", "in_country", "Japan"), [("Atlantis", "in_time_zone", "Asia/Tokyo")]
+    assert auto.explain(*fact, frame(facts))["probability"] > 0.2
+    for stored in ([], [fact]):
+        assert auto.explain(*fact, frame([*facts, ("Atlantis", "in_country", "Peru"), *stored]))["probability"] < 0.13

@@ -128,6 +128,19 @@ def test_a_forbidden_rule_is_neither_kept_nor_told(world):
     assert facts_of(world) >= {("Peru", "borders", "Chile"), ("Wuhan", "in_country", "China")}
 
 
+def test_forbidding_a_rule_of_one_step_leaves_that_link_unused():
+    couples = [(f"wife{i}", "spouse", f"husband{i}") for i in range(60)]
+    facts = frame(couples + [fact[::-1] for fact in couples[1:]])
+    model = relatum.train(facts, model="rules", forbid="spouse(X, Y) <= spouse(Y, X)", **LOW)
+    assert model.explain(*couples[0][::-1])["reasons"][0]["kind"] == "none"
+
+
+def test_validating_one_relation_says_nothing_against_the_others(world):
+    model = relatum.train(world.graph("train"), relations=["borders"], **LOW)
+    test = world.graph("test").to_frame().filter(relation="in_country")
+    assert model.predict(facts=test)["probability"].median() > 0.2
+
+
 def random_lists(lists=300, length=20):
     random = np.random.default_rng(0)
     columns = random.normal(size=(lists * length, 4)).astype(np.float16)

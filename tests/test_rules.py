@@ -180,6 +180,8 @@ def test_a_rule_may_be_typed_in_other_ways(write):
     assert forbidden_clauses(rules_from(pl.DataFrame({"rule": ["likes(X,b) <- knows(c,X)."]})), graph)[0].traits()
     for wrong, message in (
         ("likes(X, Y) <= knows(X, Y)\nlikes X Y", r"rules.txt:2: 'likes X Y' is not a rule"),
+        ("likes(X, Y) => knows(X, Y)\nlikes(X, Y) <= knows(X, Y)", "rules.txt:1: .* is not a rule"),
+        ("1\tlikes(X, Y) <= knows(X, Y); likes(X, Y) <= no(Y, X)", "rules.txt:1: There is no relation 'no'"),
         ("likes(X, Y) <= nows(X, Y)", r"rules.txt:1: There is no relation 'nows'"),
         ("likes(X, Y) <= knows(X, A)", "mines no rule of the form"),
         ("rule\tconfidence\n", "holds no rule"),

@@ -1,6 +1,7 @@
 """The model that users hold."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,8 @@ from relatum.completion.evaluation import Evaluation
 from relatum.completion.explaining import Explainer
 from relatum.completion.predictor import Predictor
 from relatum.completion.rule_lists import rule_table
+from relatum.data.database import Database
+from relatum.data.graph import Graph
 from relatum.embeddings.hardware import serial_torch
 from relatum.embeddings.settings import Settings
 from relatum.formats.results import write_table
@@ -105,6 +108,8 @@ class FactModel:
             raise InputError(
                 "--columns, --header and --delimiter describe --facts or --data. Give one, or leave them out."
             )
+        if encoding and all(file is None for file in (data, facts, queries, candidates)):
+            raise InputError("--encoding describes a file to read, and none is given. Leave it out.")
         request = Request(
             checked_names(head, relation, tail), queries, facts, doubtful, candidates, top, min_probability, search,
             Admission(include_known, include_self, any_type), options,
@@ -154,7 +159,8 @@ class FactModel:
         options = ReadOptions(columns, header, delimiter, encoding)
         database = read_database(held_out, options, familiar=self._predictor.learned.relations)
         given = database.graph(part or ("test" if database.parts else None))
-        return self._with(data, options, ["train"]).evaluate(given, database.graph(), thread_count(threads), quiet)
+        predictor = self._with(data, options, ["train"]).for_new_graph(database.graph())
+        return predictor.evaluate(given, database.graph(), thread_count(threads), quiet)
 
     def rules(self) -> pl.DataFrame:
         """Give every path rule and the strongest rules with constants, the most confident first."""
@@ -204,6 +210,8 @@ class FactModel:
         if data is None:
             return self._predictor
         self._predictor.require_rules("--data")
+        if not isinstance(data, Database | Graph):
+            options = replace(options, earlier=self._predictor.types.tables)
         database = read_database(data, options, familiar=self._predictor.learned.relations)
         graphs = [database.graph(part) for part in parts if part in database.parts]
         graphs = graphs or [database.graph("train" if database.parts else None)]

@@ -82,6 +82,8 @@ class Request:
         return "queries" if self.queries is not None or (relation and (head or tail)) else "search"
 
     def answered(self, predictor: Predictor, *, explain: bool, threads: int, quiet: bool) -> pl.DataFrame:
+        if self.kind in ("search", "doubtful") and self.names[::2] == (None, None):
+            predictor = predictor.for_new_graph()
         if explain or self.least is not None:
             _ = predictor.reasoner  # refuses a model without probabilities before any long work
         answers, unjudged = self._answers(predictor, threads, quiet)
@@ -116,7 +118,8 @@ class Request:
             elif relation is None:
                 row = row.drop("relation").join(known.relations.ids.to_frame("relation"), how="cross").select(ROLES)
             answers, unjudged = given_facts(predictor, row, admission, threads, quiet)
-            return answers.where(slice(self.top)), unjudged if self.top is None and self.least is None else None
+            room = 0 if self.least is not None else max((self.top or _ALL) - len(answers.facts), 0)
+            return answers.where(slice(self.top)), unjudged.head(room)
         scope = scope_of(predictor, relation, tail if head is None else head, as_tail=tail is not None)
         top = self.top or (_TOP if self.least is None else _ALL)
         return best_new_facts(

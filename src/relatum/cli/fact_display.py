@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import TYPE_CHECKING, Any
 
 from relatum.cli.display import say, table_lines
@@ -15,10 +16,11 @@ def answers(frame: pl.DataFrame) -> None:
         name = row.get(f"{role}_name") or row[role]
         return str(name) if name == row[role] else f"{name} ({row[role]})"
 
-    rows, figure = frame.to_dicts(), "probability" if frame["probability"].count() or frame.is_empty() else "score"
+    scores_only = frame["score"].count() and not frame["probability"].count()
+    rows, figure = frame.to_dicts(), "score" if scores_only else "probability"
     cells = [
         (
-            str(row["rank"] or "-"), _chance(row[figure]) if figure == "probability" else f"{row[figure] or 0:.3f}",
+            str(row["rank"] or "-"), f"{row['score']:.3f}" if scores_only else _chance(row["probability"]),
             *(shown(row, role) for role in ("head", "relation", "tail")), "known" if row.get("known") else "",
         )
         for row in rows
@@ -54,4 +56,6 @@ def _chance(probability: float | None) -> str:
     """Never show a certainty that is only rounding."""
     if probability is None:
         return "-"
-    return ">99.9%" if probability > 0.999 else f"{probability:.1%}" if probability >= 0.001 else f"{probability:.0e}"
+    if not 1e-6 <= probability <= 0.999:
+        return "<0.0001%" if probability < 0.5 else ">99.9%"
+    return f"{probability:.{max(1, -2 - math.floor(math.log10(probability)))}%}"

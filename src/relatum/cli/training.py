@@ -99,12 +99,18 @@ def train(
         raise relatum.InputError("Name the model file to write, with --output MODEL.")
     if time and no_time:
         raise relatum.InputError("Give either --time or --no-time.")
+    if forbid and target is None:
+        from relatum.formats.queries import rules_from
+
+        forbidden: Any = rules_from(forbid, encoding)
+    else:
+        forbidden = forbid
     began = clock.perf_counter()
     trained = relatum.train(
         read(data, columns, header, delimiter, encoding, schema, drop, target), output, target=target, model=model,
         effort=effort, seed=seed, threads=threads, quiet=quiet, dim=dim, epochs=epochs, batch=batch,
         negatives=negatives, learning_rate=learning_rate, n3=n3, valid=valid, relations=relations or (), device=device,
-        resume=resume, forbid=forbid, folds=folds, time=False if no_time else time, task=task, hops=hops, on=on,
+        resume=resume, forbid=forbidden, folds=folds, time=False if no_time else time, task=task, hops=hops, on=on,
         modes=modes, criterion=criterion, min_cases=min_cases, penalty=penalty, aggregates=aggregates,
         lookahead=lookahead, prune=prune, alpha=alpha, horizon=horizon,
     )  # fmt: skip

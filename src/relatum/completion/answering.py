@@ -130,6 +130,8 @@ def given_facts(
             "Give facts about new entities with --data."
         )
     odds = judged(predictor, facts[rows], admission, threads, quiet)
+    if unjudgeable := np.count_nonzero(np.isnan(odds)):
+        log.warning(f"{unjudgeable:,} of the facts get no probability: the embedding learned them, and has no rules.")
     order = np.argsort(-odds, kind="stable")
     unjudged = named.with_columns(query=pl.int_range(1, pl.len() + 1)).filter(strange)
     return Answers.in_order(facts[rows[order]], odds[order], rows[order]), unjudged

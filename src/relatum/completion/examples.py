@@ -16,6 +16,7 @@ from relatum.runtime.threads import mapped
 _EMPTY_SHARE, _FEW_EMPTY = 0.4, 2_000  # queries with no held-out answer, for each that has one; more if they are few
 _MOST_CONSIDERED = 4_000_000  # queries, from which those are drawn
 _THINNED = 0.2  # of the rows are kept at random, and about as many by their look
+_BY_CHANCE = 3  # where fewer held-out facts are expected, there may be none
 _DRAWS = 5  # candidates off the shortlist: this many by frequency, and as many uniformly
 
 
@@ -24,7 +25,7 @@ class Examples:
     """A sample that stands for every query and every entity, each with its weight."""
 
     facts: Graph  # the held-out facts whose two queries are both here
-    share: float  # all the held-out facts, for each fact of the graph
+    share: float  # all the held-out facts, for each fact of their relations in the graph
     anchors: np.ndarray  # of each query; sorted by direction, and then by anchor
     directions: np.ndarray
     weights: np.ndarray  # how many queries each stands for, beside a fact of `facts`
@@ -62,18 +63,13 @@ def gather(
     rate, (anchors, directions, _) = len(facts) / len(held), facts.queries().T.astype(np.int64)
     directions, anchors = np.divmod(np.unique(directions * evidence.entities + anchors), evidence.entities)
     answered = anchors, directions, 1 / (1 - (1 - rate) ** held_links.counts(anchors, directions))
-    empty = _empty_queries(
-        evidence,
-        held_links,
-        max(round(_EMPTY_SHARE * len(anchors)), min(_FEW_EMPTY, 2 * len(anchors))),
-        random,
-        threads,
-    )
+    covered, sizes = covered_relations(evidence, held)
+    count = max(round(_EMPTY_SHARE * len(anchors)), min(_FEW_EMPTY, 2 * len(anchors)))
+    empty = _empty_queries(evidence, held_links, np.flatnonzero(covered.repeat(2)), count, random, threads)
     anchors, directions, weights = map(np.concatenate, zip(answered, empty, strict=True))
     order = np.lexsort((anchors, directions))
     anchors, directions, weights = anchors[order], directions[order], rate * weights[order]
     size, draws = queries_at_once(evidence.entities, 512), random.random((len(anchors), 2 * _DRAWS))
-
     stream = int(random.integers(2**62))
 
     def describe(first: int) -> Sequence[np.ndarray]:
@@ -98,10 +94,20 @@ def gather(
 
     *blocks, columns = zip(*mapped(describe, range(0, len(anchors), size), threads), strict=True)
     lengths, candidates, listed, counts, labels, groups = map(np.concatenate, blocks)
-    share = 2 * len(held) / max(len(evidence.links.ends), 1)
+    share = len(held) / max(sizes[covered].sum(), 1)
     return Examples(
         facts, share, anchors, directions, weights, lengths, candidates, listed, counts, labels, groups, list(columns)
     )
+
+
+def covered_relations(evidence: Evidence, held: Graph) -> tuple[np.ndarray, np.ndarray]:
+    """Mark the relations that facts were held out of, or might have been but for chance. Also give all their sizes.
+
+    That another relation has no held-out fact says nothing of what it lacks.
+    """
+    sizes = np.bincount(evidence.links.directions, evidence.links.sizes, evidence.directions)[::2]
+    present = np.bincount(held.facts[:, 1], minlength=len(sizes)) > 0
+    return present | (sizes * len(held) < _BY_CHANCE * sizes[present].sum()), sizes
 
 
 def _thinned(rows: Rows, counts: np.ndarray, whole: np.ndarray, random: np.random.Generator) -> np.ndarray:
@@ -114,10 +120,9 @@ def _thinned(rows: Rows, counts: np.ndarray, whole: np.ndarray, random: np.rando
 
 
 def _empty_queries(
-    evidence: Evidence, held: Links, count: int, random: np.random.Generator, threads: int
+    evidence: Evidence, held: Links, directions: np.ndarray, count: int, random: np.random.Generator, threads: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Draw about `count` queries with no held-out answer, mostly those that seem to lack one. Give their weights."""
-    directions = np.arange(evidence.directions)
     entities = np.sort(random.permutation(evidence.entities)[: max(1, _MOST_CONSIDERED // len(directions))])
 
     def appeal_of(block: tuple[np.ndarray, np.ndarray]) -> np.ndarray:
@@ -126,8 +131,8 @@ def _empty_queries(
     appeal = np.concatenate(mapped(lambda make: appeal_of(make()), all_queries(entities, directions), threads))
     chances = np.minimum(appeal * (count / max(appeal.sum(), 1e-9)), 1)
     drawn = np.flatnonzero(random.random(len(chances), np.float32) < chances)
-    places, directions = np.divmod(drawn, len(directions))
-    return entities[places], directions, evidence.entities / len(entities) / chances[drawn]
+    places, ways = np.divmod(drawn, len(directions))
+    return entities[places], directions[ways], evidence.entities / len(entities) / chances[drawn]
 
 
 def _drawn(

@@ -40,17 +40,28 @@ class Explainer:
                 moved.update(zip(np.flatnonzero(own).tolist(), shares, strict=True))
         fitting = self._predictor.fitting(facts) | any_type
         chances = probability(np.where(fitting, odds[places], FLOOR)).tolist()
-        found = []
+        found, lowered = [], odds < self._reasoner.without_rivals(rows)
         for fact, row, fits, chance in zip(facts.tolist(), places.tolist(), fitting, chances, strict=True):
             contributions = moved.get(row, {}) if fits else {}
             reasons = self._reasons(fact, contributions, top) if contributions else []
             reasons = reasons or [self._reason("none", _no_reason(contributions) if fits else self._misfit(fact), [])]
+            reasons += [self._rivalry(fact)] if fits and lowered[row] else []
             found.append({
                 **dict(zip(ROLES, self._spelled(fact, self._ids), strict=True)),
                 "names": self._spelled(fact, self._names), "probability": None if math.isnan(chance) else chance,
                 "known": bool(rows.stored[row]), "contributions": contributions, "reasons": reasons,
             })  # fmt: skip
         return found
+
+    def _rivalry(self, fact: Fact) -> Reason:
+        head, relation, tail = fact
+        sides = np.array([[head, 2 * relation, tail], [tail, 2 * relation + 1, head]])
+        anchors, directions, own = sides[self._reasoner.reranker.profiles.sole(sides[:, 1])].T
+        queries, answers = self._reasoner.evidence.links.answers(anchors, directions)
+        stored = facts_of(anchors[queries], directions[queries], answers)[answers != own[queries]][:_PEERS_TOLD]
+        why = "another is stored" if len(stored) else "other candidates are likely too"
+        text = f"Against: {self._names[1][relation]} hardly ever has two answers, and {why}"
+        return self._reason("rivals", text, stored.tolist())
 
     def _misfit(self, fact: Fact) -> str:
         types = self._predictor.types

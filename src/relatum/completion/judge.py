@@ -88,7 +88,7 @@ class Judge:
         listed = np.concatenate([source.listed for source in measured])
         weights = (lists.counts * np.repeat(lists.weights, np.diff(lists.starts)))[:held][listed]
         calibration = Calibration.fit(np.choose(parts[:held], scores)[listed], lists.labels[:held][listed], weights)
-        validated = (np.bincount(lists.groups[:held], lists.labels[:held], groups) > 0) & alone
+        validated = (np.bincount(lists.groups[:held], minlength=groups) > 0) & alone
         typical = np.median(lists.columns[:: len(lists.labels) // 20_000 + 1, :-1], axis=0)
         typical[np.isin(COLUMN_KINDS[used], _RULE_KINDS)] = 0
         judge = cls(used, list(members), calibration, validated, typical, share)
@@ -104,7 +104,9 @@ class Judge:
         """
         kinds, of_columns = np.unique(COLUMN_KINDS[self.used], return_inverse=True)
         present = np.arange(2 ** len(kinds))[:, None] >> np.arange(len(kinds)) & 1 == 1
-        rows = np.where(present[:, of_columns], columns.take(self.used, axis=1)[:, None], self.typical).reshape(-1, len(self.used))
+        rows = np.where(present[:, of_columns], columns.take(self.used, axis=1)[:, None], self.typical).reshape(
+            -1, len(self.used)
+        )
         values = self._log_odds(rows, groups.repeat(len(present)), trained_on.repeat(len(present))).reshape(
             -1, len(present)
         )

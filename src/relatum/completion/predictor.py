@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from relatum.completion.additions import coded_additions
 from relatum.completion.evaluation import Evaluation, evaluate, ranker_of
 from relatum.completion.evidence.gathering import Evidence, Learned
 from relatum.completion.reasoner import Reasoner, Reranker
@@ -18,8 +19,8 @@ from relatum.embeddings.models import MODELS
 from relatum.embeddings.settings import Settings
 from relatum.ranking.scorer import Scorer
 from relatum.rules.links import Links
-from relatum.rules.rulebook import Rulebook
-from relatum.runtime.errors import InputError, listed, quoted
+from relatum.rules.rulebook import ANY, Rulebook
+from relatum.runtime.errors import InputError, quoted
 from relatum.runtime.progress import log
 from relatum.store import archive
 from relatum.store.graphs import graph_arrays, graph_from
@@ -65,7 +66,7 @@ class Predictor:
 
     def allowed(self, direction: int) -> np.ndarray | None:
         """Mark the entities whose type may answer in a direction. None means all."""
-        return self._allowed[direction, self.types.codes] if self.types.names else None
+        return self._allowed[direction, self.types.codes] if len(self.types.names) > 1 else None
 
     def fitting(self, facts: np.ndarray) -> np.ndarray:
         """Tell which facts join the types that their relation joins."""
@@ -81,29 +82,30 @@ class Predictor:
 
     def with_facts(self, database: Database, graph: Graph) -> "Predictor":
         """Add the facts of `graph`, which is all or part of `database`, as evidence."""
-        self.require_rules("--data")
-        old = self.learned
-        graph, codes = self.types.later(old.entities, database, graph)
-        typed, graph = graph.entities, graph.compact()
-        if strangers := graph.relations.ids.filter(old.relations.codes(graph.relations.ids) < 0).to_list():
-            if len(strangers) == len(graph.relations):
-                raise InputError(
-                    f"--data has none of the model's relations: it has {listed(strangers, 3)}, and the model "
-                    f"{listed(old.relations.ids, 3)}. Check its columns, or train on it."
-                )
-            log.warning(f"The model has no rules for {listed(strangers)}, so those facts of --data are not used.")
-        entities = old.entities.extended(graph.entities)
-        new = codes[typed.codes(entities.ids[len(old.entities) :])]
-        types = Types(self.types.names, np.r_[self.types.codes, new])
-        return replace(self, added=graph.coded_as(entities, old.relations), types=types)
+        added, types = coded_additions(self.learned, self.types, database, graph)
+        return replace(self, added=added, types=types)
+
+    def for_new_graph(self, held_out: Graph | None = None) -> "Predictor":
+        """If the added facts, and any held-out ones, make a wholly new graph, forget the old one but for its rules."""
+        added, old, reranker = self.added, self.learned.entities, self.reranker
+        if added is None or reranker is None or added.facts[:, ::2].min() < len(old):
+            return self
+        if held_out is not None and (old.codes(held_out.entities.ids) >= 0).any():
+            return self
+        log.info("--data shares no entity with the model, so only its own entities are candidates.")
+        names = added.entities.take(np.arange(len(old), len(added.entities)))
+        nothing = Graph(names.take(np.arange(0)), added.relations, added.facts[:0])
+        return replace(
+            self, learned=nothing, withheld=nothing, added=added.coded_as(names, added.relations), embedded=None,
+            types=Types(self.types.names, self.types.codes[len(old) :]),
+            reranker=replace(reranker, forbidden=reranker.forbidden[reranker.forbidden[:, 0] == ANY]),
+        )  # fmt: skip
 
     def evaluate(self, given: Graph, also_true: Graph, threads: int, quiet: bool) -> Evaluation:
         """`also_true` holds the given facts, and any others that must not count against an answer.
 
         Validation facts are no evidence here, so that the figures compare with published ones.
         """
-        if self._is_elsewhere(also_true):
-            return self._moved().evaluate(given, also_true, threads, quiet)
         evidence = self._given
         true = evidence.union(self.withheld).union(also_true)
         if self.reranks and len(self.withheld) and self.withheld.contains(self._as_withheld(given)).any():
@@ -120,7 +122,7 @@ class Predictor:
             "interrupted": self.interrupted,
         }  # fmt: skip
         arrays = graph_arrays(self.learned, "learned") | graph_arrays(self.withheld.compact(), "withheld")
-        arrays |= flattened({"types": vars(self.types), "reranker": self.reranker and self.reranker.plain()}, "facts")
+        arrays |= flattened({"types": self.types.plain(), "reranker": self.reranker and self.reranker.plain()}, "facts")
         arrays |= embedded.embedding.arrays("embedding") if embedded else {}
         archive.write(path, _KIND, archive.Archive(description, arrays))
 
@@ -136,10 +138,11 @@ class Predictor:
             embedding = Embedding.from_arrays(MODELS[settings.model], arrays, "embedding")
             embedded = TrainedEmbedding(embedding, settings, description["epochs"])
         rest, valid = nested(arrays, "facts"), description["valid"]
+        learned, withheld = graph_from(arrays, "learned"), graph_from(arrays, "withheld")
         return cls(
-            description["model"], graph_from(arrays, "learned"), graph_from(arrays, "withheld"), Types(**rest["types"]),
-            description["seed"], embedded, rest["reranker"] and Reranker.from_plain(rest["reranker"]),
-            valid and Evaluation.from_dict(valid), description["interrupted"],
+            description["model"], learned, withheld, Types.from_plain(rest["types"]), description["seed"], embedded,
+            rest["reranker"] and Reranker.from_plain(rest["reranker"]), valid and Evaluation.from_dict(valid),
+            description["interrupted"],
         )  # fmt: skip
 
     @cached_property
@@ -175,23 +178,3 @@ class Predictor:
             return None if typed is None else np.r_[typed, np.ones(len(graph.entities) - len(typed), bool)]
 
         return Reasoner(reranker, evidence, allowed)
-
-    def _is_elsewhere(self, held_out: Graph) -> bool:
-        """Tell if the added facts and the held-out ones make a wholly new graph."""
-        added, old = self.added, self.learned.entities
-        if added is None or not len(old):
-            return False
-        return bool(added.facts[:, ::2].min() >= len(old) and (old.codes(held_out.entities.ids) < 0).all())
-
-    def _moved(self) -> "Predictor":
-        """Keep the rules and the added facts, and nothing about the old entities."""
-        assert self.added is not None
-        assert self.reranker is not None
-        old, relations = len(self.learned.entities), self.learned.relations
-        names = self.added.entities.take(np.arange(old, len(self.added.entities)))
-        nothing = Graph(names.take(np.arange(0)), relations, self.added.facts[:0])
-        return replace(
-            self, learned=nothing, withheld=nothing, added=self.added.coded_as(names, relations), embedded=None,
-            types=Types(self.types.names, self.types.codes[old:]),
-            reranker=replace(self.reranker, forbidden=self.reranker.forbidden[:0]),
-        )  # fmt: skip

@@ -113,14 +113,14 @@ class Reasoner:
 
     def log_odds(self, anchors: np.ndarray, directions: np.ndarray, rows: Rows) -> np.ndarray:
         """Judge the rows of the given queries. Likely rivals for a sole answer share a probability of 1 among them."""
-        odds = self._judged(rows)
-        likely = np.flatnonzero((odds > _LIKELY) & ~rows.stored)
+        odds = self.without_rivals(rows)
+        likely = np.flatnonzero(odds > _LIKELY)
         anchors, directions = anchors[rows.queries[likely]], directions[rows.queries[likely]]
         totals = np.ones(len(likely))
         for entities, side in ((anchors, directions), (rows.candidates[likely], directions ^ 1)):
             sole = self.reranker.profiles.sole(side)
-            totals[sole & (self.evidence.links.counts(entities, side) > 0)] = _TAKEN
-            if (sole := sole & (totals < _TAKEN)).any():
+            totals[sole & (self.evidence.links.counts(entities, side) > rows.stored[likely])] = _TAKEN
+            if (sole := sole & (totals < _TAKEN) & ~rows.stored[likely]).any():
                 totals[sole] = np.maximum(totals[sole], self._total_probabilities(entities[sole], side[sole]))
         likely, shares = likely[totals > 1], (probability(odds[likely]) / totals)[totals > 1]
         odds[likely] = np.maximum(np.log(shares / (1 - shares)), _LIKELY + 1e-3 * (odds[likely] - _LIKELY))
@@ -133,10 +133,10 @@ class Reasoner:
         rows = self.evidence.rows(
             anchors, directions, Seeds.of(keys[:0], keys[:0], listed=True), np.full(len(keys), _RIVALS)
         )
-        odds = self._judged(rows)
+        odds = self.without_rivals(rows)
         return np.bincount(rows.queries, np.where(odds > _LIKELY, probability(odds), 0), len(keys))[places]
 
-    def _judged(self, rows: Rows) -> np.ndarray:
+    def without_rivals(self, rows: Rows) -> np.ndarray:
         odds = np.full(len(rows.queries), np.nan, np.float32)
         full, plain = self.reranker.with_embedding, self.reranker.without_embedding
         for judge, own in ((full, rows.learned), (plain, ~rows.learned)):

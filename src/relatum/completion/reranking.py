@@ -10,7 +10,7 @@ import numpy as np
 from relatum.completion.evaluation import Ranker, ranker_of
 from relatum.completion.evidence.counts import Profiles
 from relatum.completion.evidence.gathering import GRAPH_KINDS, KINDS, Evidence, Learned
-from relatum.completion.examples import Examples, gather, parts_of
+from relatum.completion.examples import Examples, covered_relations, gather, parts_of
 from relatum.completion.judge import Judge
 from relatum.completion.plans import Plan
 from relatum.completion.reasoner import Reranker, lifted
@@ -22,10 +22,10 @@ from relatum.rules.links import Links
 from relatum.rules.mining import mine
 from relatum.rules.paths import PathRules
 from relatum.rules.rulebook import Rulebook
-from relatum.rules.walking import Reach
 from relatum.runtime.progress import log, progress
 
 _FOLDS = 10
+_NEGLIGIBLE = 0.05  # share of the facts, in relations that the validation facts leave out
 _MOST_COMPARED = 2_500  # facts, when the reranker is compared with the embedding alone
 
 
@@ -48,12 +48,18 @@ class Reranking:
     threads: int
     quiet: bool
 
-    def evidence(self, graph: Graph, reach: Reach | None = None) -> Evidence:
+    def evidence(self, graph: Graph, like: tuple[PathRules, Profiles] | None = None) -> Evidence:
+        """With `like`, a row's columns and group mean what they do there."""
         links, directions, budget = Links.of(graph), 2 * len(graph.relations), self.plan.mining
-        paths = (
-            mine(links, directions, budget, self.seed, self.threads, reach) if budget else PathRules.none(directions)
-        )
-        return Evidence(Rulebook.of(links, paths, self.forbidden), Profiles.fit(links, directions), None)
+        paths = PathRules.none(directions)
+        if budget:
+            paths = mine(links, directions, budget, self.seed, self.threads, like[0].reach if like else None)
+        rules = Rulebook.of(links, paths, self.forbidden)
+        if self.forbidden and not like:
+            log.info(
+                f"Forbidding {len(self.forbidden):,} rules, {len(paths) - len(rules.paths):,} of them mined path rules."
+            )
+        return Evidence(rules, Profiles.fit(links, directions, like[1] if like else None), None)
 
     def fit(self, train: Graph, valid: Graph, embedded: Embedded | None) -> Fitted | None:
         """`valid` has the codes of `train`. Give None if there is nothing to learn from."""
@@ -65,7 +71,7 @@ class Reranking:
         validation = (
             self._gather("validation facts", evidence, valid, nothing, self.plan.facts, 0) if len(valid) else None
         )
-        embedded_folds, plain_folds = self._folds(train, valid, bare.rules.paths.reach, embedded)
+        embedded_folds, plain_folds = self._folds(train, valid, bare, embedded)
 
         full = plain = None
         if embedded:
@@ -87,17 +93,19 @@ class Reranking:
         return Fitted(reranker, valid.where(~validation.facts.contains(valid.facts)), ranker)
 
     def _folds(
-        self, train: Graph, valid: Graph, reach: Reach, embedded: Embedded | None
+        self, train: Graph, valid: Graph, whole: Evidence, embedded: Embedded | None
     ) -> tuple[list[Examples], list[Examples]]:
         """Cross-fit on the training facts. Give the examples with an embedding, and those without."""
         plan, size = self.plan, len(train) / _FOLDS
-        lacking = max(plan.facts - len(valid), 0)
-        with_embedding = max(min(round(lacking / size), plan.embedded_folds), not len(valid)) if embedded else 0
+        covered, sizes = covered_relations(whole, valid)
+        narrow = plan.mining is not None and sizes[~covered].sum() > _NEGLIGIBLE * len(train)
+        lacking = max(plan.facts - len(valid), narrow * plan.facts // 2)
+        with_embedding = max(min(round(lacking / size), plan.embedded_folds), narrow) if embedded else 0
         plain_facts = plan.plain_facts if embedded else max(lacking, plan.plain_facts)
         without = min(math.ceil(plain_facts / size), plan.plain_folds)
         embedded_folds, plain_folds = [], []
         for fold, (rest, held) in zip(range(max(with_embedding, without)), _splits(train, self.seed), strict=False):
-            evidence, name = self.evidence(rest, reach), f"fold {fold + 1}"
+            evidence, name = self.evidence(rest, (whole.rules.paths, whole.profiles)), f"fold {fold + 1}"
             if fold < without:
                 plain_folds.append(
                     self._gather(name, evidence, held, valid, math.ceil(plain_facts / without), fold + 1)

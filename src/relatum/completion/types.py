@@ -1,6 +1,7 @@
 """Entity types, where the data has them: a relation joins only the types that it has been seen to join."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -8,18 +9,31 @@ import polars as pl
 from relatum.data.database import Database
 from relatum.data.graph import Graph
 from relatum.data.names import Names
+from relatum.store.databases import database_from, plain_database
 
 
 @dataclass(frozen=True, eq=False)
 class Types:
     names: list[str]
     codes: np.ndarray  # of each entity; -1 fits anywhere
+    tables: Database | None = None  # without their values; later tables are read by their schema and keys
 
     @classmethod
     def of(cls, database: Database, entities: Names) -> "Types":
-        if len(database.types) < 2:
+        if not database.schema:
             return cls([], np.full(len(entities), -1, np.int32))
-        return cls(database.types.ids.to_list(), database.entity_types[database.distinct_names().codes(entities.ids)])
+        tables = replace(
+            database, attributes=(), relations=tuple(replace(r, attributes=()) for r in database.relations)
+        )
+        codes = database.entity_types[database.distinct_names().codes(entities.ids)]
+        return cls(database.types.ids.to_list(), codes, tables)
+
+    def plain(self) -> dict[str, Any]:
+        return vars(self) | {"tables": self.tables and plain_database(self.tables)}
+
+    @classmethod
+    def from_plain(cls, fields: dict[str, Any]) -> "Types":
+        return cls(fields["names"], fields["codes"], fields["tables"] and database_from(fields["tables"]))
 
     def allowed(self, graph: Graph) -> np.ndarray:
         """Give (direction, type): whether an answer may have that type. The last column is for entities of none."""

@@ -17,8 +17,9 @@ from relatum.formats.triples import ReadOptions, read_file, read_frame
 from relatum.runtime.errors import InputError
 from relatum.runtime.files import PathLike, as_path
 
-_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"(?:[,;\t]|$)')
-_ARROW, _TRAILING_CELLS = re.compile("<=|:-|<-"), re.compile(r"\);.*")
+_QUOTED_CELL = re.compile(r'(?:^|[,;\t])"((?:[^"]|"")*)"(?=[,;\t]|$)')
+_BARE_CELL = re.compile(r'(?:"(?:[^"\\]|\\.)*"|[^;\t])+')
+_ARROW, _ATOM = re.compile(r"\)\s*(?:<=|:-|<-)"), re.compile(r"\S\([^()]*,[^()]*\)")
 
 
 class Listing(NamedTuple):
@@ -29,7 +30,9 @@ class Listing(NamedTuple):
 def queries_from(source: Any, encoding: str | None) -> Listing:
     """Give head, relation and tail columns, from a file or a frame."""
     if isinstance(source, str | os.PathLike):
-        return _read_queries(as_path(source), encoding)
+        if (path := as_path(source)).suffix.lower() not in TYPED_FILES:
+            return _read_queries(path, encoding)
+        source = read_typed_file(path)
     frame = checked_frame(source)
     roles = roles_in([str(heading) for heading in frame.columns])
     if "relation" not in roles or len(roles) < 2:
@@ -50,7 +53,9 @@ def candidates_from(source: PathLike | Iterable[str], encoding: str | None) -> L
 def facts_from(source: Any, options: ReadOptions) -> pl.DataFrame:
     """Give head, relation and tail columns in the rows' order, from a file, a frame or a list of triples."""
     if isinstance(source, str | os.PathLike):
-        return read_file(as_path(source), options)[0]
+        if (path := as_path(source)).suffix.lower() not in TYPED_FILES:
+            return read_file(path, options)[0]
+        source = read_typed_file(path)
     if isinstance(source, list | tuple):
         if not all(isinstance(fact, list | tuple) and len(fact) == len(ROLES) for fact in source):
             raise InputError("Each of the facts must be a (head, relation, tail).")
@@ -58,31 +63,37 @@ def facts_from(source: Any, options: ReadOptions) -> pl.DataFrame:
     return read_frame(source.to_frame() if isinstance(source, Graph) else source, ReadOptions(options.columns))[0]
 
 
-def rules_from(source: Any) -> Listing:
-    """Give a rule column: from texts, a table with that column, or a file with a rule at the start of each line."""
-    if isinstance(source, str | os.PathLike) and "<=" not in str(source):
+def rules_from(source: Any, encoding: str | None = None) -> Listing:
+    """Give a rule column: from texts, a table with that column, or a file with rules on its lines."""
+    if isinstance(source, Listing):
+        return source
+    if isinstance(source, str | os.PathLike) and not _ARROW.search(str(source)):
         path = as_path(source)
         if path.suffix.lower() not in TYPED_FILES:
-            return _read_rules(path)
+            return _read_rules(path, encoding)
         source = read_typed_file(path)
     if hasattr(source, "columns"):
-        source = text_column(checked_frame(source), 0, "the rules")
+        headings = [str(heading).casefold() for heading in source.columns]
+        source = text_column(checked_frame(source), headings.index("rule") if "rule" in headings else 0, "the rules")
     texts = [source] if isinstance(source, str) else [str(text) for text in source]
     return Listing(pl.DataFrame({"rule": texts}, {"rule": pl.String}), lambda index: "")
 
 
-def _read_rules(path: Path) -> Listing:
-    """A rule has commas of its own, so a line is split at commas or semicolons only if it starts with a quote."""
-    rules, lines = list[str](), list[int]()
-    for line, text in enumerate(read_text(path).decode().splitlines(), 1):
-        cell = _QUOTED_CELL.match(text)
-        rule = (cell[1].replace('""', '"') if cell else text.partition("\t")[0]).strip()
-        if rule.strip(",; ") and not rule.startswith(("#", "%")) and (rules or _ARROW.search(rule)):
-            rules.append(rule if cell else _TRAILING_CELLS.sub(")", rule))
-            lines.append(line)
-    if not rules:
+def _read_rules(path: Path, encoding: str | None) -> Listing:
+    """A rule has commas of its own, so no delimiter fits every file. Its cell is known by its arrow instead."""
+    found, most = list[tuple[str, int]](), None
+    for line, text in enumerate(read_text(path, encoding).decode().split("\n"), 1):
+        if not text.strip(',; \t\r"') or text.lstrip().startswith(("#", "%")):
+            continue
+        quoted = [cell.replace('""', '"') for cell in _QUOTED_CELL.findall(text.strip())]
+        rules = [*filter(_ARROW.search, quoted)] or [*filter(_ARROW.search, _BARE_CELL.findall(text))]
+        if rules or found or _ATOM.search(text):
+            found += [(rule.strip(), line) for rule in rules[:most] or [text]]
+        elif "in_words" in text.casefold():  # that column repeats each rule
+            most = 1
+    if not found:
         raise InputError(f"{path} holds no rule. Copy rows of `relatum export MODEL rules -o rules.tsv` into it.")
-    return Listing(pl.DataFrame({"rule": rules}), lambda index: f"{path}:{lines[index]}: ")
+    return Listing(pl.DataFrame({"rule": [rule for rule, _ in found]}), lambda index: f"{path}:{found[index][1]}: ")
 
 
 def _with_all_roles(rows: pl.DataFrame) -> pl.DataFrame:

@@ -66,10 +66,12 @@ def by_anchor_traits(
                     count += rights[end] == 0
                     rights[end] += 1
         own = directions[trait] == direction ^ 1
+        # The answer for which this trait would be the very fact. A loop is that from both of its ends.
+        itself = ends[edge] if own or (directions[trait] == direction and ends[edge] == anchor) else -1
         for place in range(count):
             end = touched[place]
             right, slot, rights[end] = rights[end], slots[end], 0
-            if (own and end == ends[edge]) or (slot < 0 and (stored[end] or not widening)):
+            if end == itself or (slot < 0 and (stored[end] or not widening)):
                 continue
             if len(forbidden) and is_forbidden(links, forbidden, wide(end), direction ^ 1, wide(trait)):
                 continue
@@ -132,7 +134,7 @@ def by_candidate_traits(links: Links, anchor: int, direction: int, tally: Tally,
                 rare += np.float32(marks[end]) / np.float32(degrees[end])
             if counts[trait] > itself:
                 own = directions[trait] == direction
-                if not (own and end == anchor):
+                if end != anchor or not (own or (candidate == anchor and directions[trait] == direction ^ 1)):
                     _note(rows, slot, CANDIDATE, counts[trait] - itself, sizes[trait] - 1, own)
         rows[slot, at.SHARED], rows[slot, at.RARE_SHARED] = shared, rare
         rows[slot, at.LOOP] = loop = candidate == anchor

@@ -13,9 +13,10 @@ from relatum.rules.applying import best_confidences, describe
 from relatum.rules.clauses import Clause
 from relatum.rules.links import Links
 from relatum.rules.paths import LEAST_SUPPORT, RIGHT, PathRules
-from relatum.rules.tally import UNSEEN_WRONG, Tally
+from relatum.rules.tally import LINKED, UNSEEN_WRONG, Tally
 from relatum.rules.walking import Walk, walk
 
+ANY = -1  # in a forbidden rule: any constant, the same in its head and its body
 _SCREENING = 0.1  # confidence
 _LISTED_RIGHT, _LISTED_EACH = 3, 10  # of the rules with constants; for each head
 
@@ -73,6 +74,9 @@ class Rulebook:
                 np.array([tuple(code for code in row if code >= 0) not in banned for row in rows], bool)
             )
         traits = [found for clause in forbidden if (found := clause.traits())]
+        # A one-step rule has a twin for each constant.
+        for relation, step in sorted(rule for rule in banned if len(rule) == 2):
+            traits += [[ANY, 2 * relation, ANY, step], [ANY, 2 * relation + 1, ANY, step ^ 1]]
         return cls(links, paths, np.array(traits, np.int64).reshape(-1, 4), links)
 
     def shortlists(self, anchors: np.ndarray, directions: np.ndarray, seeds: Seeds, extras: np.ndarray) -> Shortlists:
@@ -84,10 +88,15 @@ class Rulebook:
             array.astype(np.int64) for array in (anchors, directions, seeds.candidates[order], extras)
         )
         with self._space() as (space, tally):
-            return Shortlists(*describe(
+            found = Shortlists(*describe(
                 self.links, self.mined, self.paths.compiled, self._keys, anchors, directions, first_seeds, candidates,
                 extras, space, tally,
             ))  # fmt: skip
+        for direction, step in self.forbidden[self.forbidden[:, 0] == ANY, 1::2].tolist():
+            rows = np.flatnonzero((directions[found.queries] == direction) & (found.evidence[:, LINKED] > 0))
+            steps = np.full(len(rows), step)
+            found.evidence[rows, LINKED] -= self.links.has(anchors[found.queries[rows]], steps, found.candidates[rows])
+        return found
 
     def screen(self, anchors: np.ndarray, directions: np.ndarray) -> np.ndarray:
         """Give the confidence of each query's best path rule with a new answer, or 0 if that is low."""
@@ -147,7 +156,8 @@ class Rulebook:
         traits = links.traits[slice(*links.first_edges[links.first_groups[holder : holder + 2]])]
         right, others = tally.by_trait[traits] - stored, links.sizes[traits] - 1
         tally.by_trait[touched] = 0
-        right[traits == links.groups(np.array([anchor]), np.array([direction]))] = 0
+        itself = links.groups(np.array([anchor, holder]), np.array([direction, direction ^ 1]))
+        right[np.isin(traits, itself[: 1 + (anchor == holder)])] = 0
         best = [
             place for place in np.argsort(-right / (others + UNSEEN_WRONG), kind="stable")[:most] if right[place] > 0
         ]
@@ -167,7 +177,9 @@ class Rulebook:
 
     @cached_property
     def _keys(self) -> np.ndarray:
-        return constants.trait_keys(self.links, self.forbidden)
+        general, entities = self.forbidden[:, 0] == ANY, np.arange(len(self.links.degrees))[:, None]
+        twins = [np.where(rule == ANY, entities, rule) for rule in self.forbidden[general]]
+        return constants.trait_keys(self.links, np.concatenate([self.forbidden[~general], *twins]))
 
     @contextmanager
     def _space(self) -> Iterator[tuple[Walk, Tally]]:

@@ -31,12 +31,13 @@ class Profiles:
     flipped: np.ndarray  # of each relation: whether it has more distinct tails than heads
 
     @classmethod
-    def fit(cls, links: Links, directions: int) -> "Profiles":
+    def fit(cls, links: Links, directions: int, like: "Profiles | None") -> "Profiles":
+        """A judge knows a relation by its place and its side, so `like` lends those."""
         from scipy.sparse import csr_array
 
         groups = np.bincount(links.directions, minlength=directions)
         size = min(directions, _MOST_DIRECTIONS)
-        places = np.minimum(np.argsort(np.argsort(-groups, kind="stable")), size)
+        places = like.places if like else np.minimum(np.argsort(np.argsort(-groups, kind="stable")), size)
         weights = np.zeros((size + 1, size + 1, 2), np.float32)
         for regression, values in enumerate((np.ones(len(links.sizes)), np.log1p(links.sizes))):
             table = csr_array((values, places[links.directions], links.first_groups), (len(links.degrees), size + 1))
@@ -50,7 +51,7 @@ class Profiles:
             lacking += (_expectation(has @ weights[:, :, 0].T) * (has.toarray() == 0)).sum(axis=0)
         alone, facts = (np.bincount(links.directions, of, directions) for of in (links.sizes == 1, links.sizes))
         rates = np.c_[(alone + 0.5) / (lacking[places] + 1), (facts - alone + 0.5) / (facts + 1)]
-        return cls(places, weights, rates.astype(np.float32), groups[1::2] > groups[::2])
+        return cls(places, weights, rates.astype(np.float32), like.flipped if like else groups[1::2] > groups[::2])
 
     def columns(self, links: Links, entities: np.ndarray, directions: np.ndarray, stored: np.ndarray) -> np.ndarray:
         """Describe one side of some facts. `stored` marks those that the counts include, and must not."""
