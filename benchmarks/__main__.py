@@ -20,6 +20,7 @@ SECTIONS = {
     "inductive": "ranking in a wholly new graph, for every DATA that has a DATA_ind beside it",
     "latency": "one explained query on a loaded model, for every DATA",
     "doubts": "planted errors among the most doubtful facts, for every DATA",
+    "reranker_scale": "training and predicting with rules, on generated graphs of two sizes",
     "latent": "the five similarities and the clustering, beside the original program and scikit-learn",
     "latent_scale": "`relatum features` on generated tables of three sizes, and on DATA; factored against exact",
     "latent_defaults": "how well a tree on the features predicts withheld labels, by setting",

@@ -20,7 +20,7 @@ class Plan(NamedTuple):
 _SMALL = 50_000  # facts
 _PLANS = {
     "low": Plan(Budget(1_500, 3e7, 500), Length(32, 24), Training(2, 3, 30), 6_000, 0, 1_500, 3),
-    "normal": Plan(Budget(6_500, 6e7, 2_000), Length(56, 40), Training(2, 4, 80), 20_000, 5, 4_000, 10),
+    "normal": Plan(Budget(6_500, 6e7, 2_000), Length(56, 40), Training(2, 4, 80), 20_000, 3, 4_000, 10),
     "high": Plan(Budget(15_000, 3e8, 5_000), Length(96, 64), Training(4, 6, 200), 55_000, 10, 12_000, 10),
 }
 PROBABILITIES_ONLY = Plan(None, Length(32, 0), Training(2, 3, 0), 2_000, 0, 0, 0)  # for an embedding on its own
