@@ -17,6 +17,7 @@ SECTIONS = {
     "commands": "start-up, and each command's time and memory on generated graphs of three sizes",
     "accuracy": "test metrics, time and memory, for every DATA",
     "probabilities": "calibration, the best new facts and any hard negatives, for every DATA",
+    "ablation": "the reranker without each kind of evidence, and without a validation part, for every DATA",
     "inductive": "ranking in a wholly new graph, for every DATA that has a DATA_ind beside it",
     "latency": "one explained query on a loaded model, for every DATA",
     "doubts": "planted errors among the most doubtful facts, for every DATA",
