@@ -13,6 +13,7 @@ from relatum.runtime.threads import thread_count
 SECTIONS = {
     "race": "time to a validation MRR, beside PyKEEN, TorchKGE and PyTorch Geometric",
     "ranking": "ranking the test set, beside the same peers; and equality with PyKEEN's ranks",
+    "models": "each embedding model's training and ranking, beside PyKEEN and TorchKGE",
     "epoch": "an epoch's time, the products' share of it, and the effect of a busy core",
     "commands": "start-up, and each command's time and memory on generated graphs of three sizes",
     "accuracy": "test metrics, time and memory, for every DATA",
@@ -39,6 +40,7 @@ parser = argparse.ArgumentParser(
 parser.add_argument("data", nargs="*", default=["benchmark:FB15k-237"], help="splits; most sections use the first")
 parser.add_argument("--only", nargs="+", choices=SECTIONS, default=["race", "ranking"], help="default: race ranking")
 parser.add_argument("--model", default="auto", help="for the sections that train a fact model on every DATA")
+parser.add_argument("--embeddings", nargs="+", help="for `models`: which; default: all")
 parser.add_argument("--effort", default="normal", help="likewise")
 parser.add_argument("--models", type=Path, help="a folder in which to keep those models for another run")
 parser.add_argument("--goal", type=float, default=0.30, help="the race's validation MRR")

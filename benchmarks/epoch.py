@@ -24,7 +24,7 @@ def run(arguments):
     heading("Dimension, batch, negatives", "Epoch, s", "In products", "Beside a busy core", "Prototype's epoch, s")
     for wishes in ({}, {"dim": 256, "batch": 1024, "negatives": 512}):
         trainer = split.trainer(**wishes)
-        settings, sampler = trainer.settings, trainer.sampler(split.train.facts)
+        settings, sampler = trainer.settings, trainer.sampler(split.train)
 
         def epoch(trainer=trainer, sampler=sampler):
             trainer.run_epoch(sampler, 0, range(10))
@@ -84,7 +84,7 @@ def prototype_epoch(train, split, settings):
         settings.dim,
         2,
         settings.learning_rate,
-        settings.n3,
+        settings.strength,
         settings.negatives,
         settings.batch,
         after_epoch=lambda *_: ends.append(time.perf_counter()),

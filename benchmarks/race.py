@@ -22,7 +22,7 @@ class Relatum:
 
     def train(self, tick):
         self.trainer = self.split.trainer()
-        sampler, epochs = self.trainer.sampler(self.split.train.facts), range(self.trainer.settings.epochs)
+        sampler, epochs = self.trainer.sampler(self.split.train), range(self.trainer.settings.epochs)
         for epoch in epochs:
             self.trainer.run_epoch(sampler, epoch, epochs, tick)
 

@@ -22,7 +22,7 @@ WAYS = {
 def run(arguments):
     split = Split(arguments.data[0])
     trainer, test = split.trainer(), tensor(split.test)
-    trainer.run_epoch(trainer.sampler(split.train.facts), 0, range(1))
+    trainer.run_epoch(trainer.sampler(split.train), 0, range(1))
 
     def rank():
         split.everything = replace(split.everything)  # forgets its index, so that building it is timed too

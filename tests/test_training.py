@@ -78,7 +78,7 @@ def test_after_its_own_hold_out_the_model_has_learned_every_fact():
     """The facts are random, so the model can know only those that it was trained on."""
     pairs = np.random.default_rng(0).integers(60, size=(400, 2))
     facts = frame((f"e{a}", "r", f"e{b}") for a, b in pairs if a != b).unique()
-    model = relatum.train(facts, model="ComplEx", valid=0.2, n3=0.001, quiet=True)
+    model = relatum.train(facts, model="ComplEx", valid=0.2, strength=0.001, quiet=True)
     assert model.valid.mrr < 0.3
     listed = model.predict(queries=facts.select("head", "relation").unique(), top=60, include_known=True)
     on_top = listed.filter(pl.col("rank") <= pl.col("known").sum().over("query"))
@@ -106,16 +106,16 @@ def test_training_stops_early_and_keeps_the_best(world, monkeypatch):
         return np.full((2, len(sample)), 1.0 + abs(len(seen) - 2))
 
     monkeypatch.setattr(monitor, "filtered_ranks", declining)
-    model = relatum.train(world, model="ComplEx", dim=8, epochs=60, n3=0.05, quiet=True)
+    model = relatum.train(world, model="ComplEx", dim=8, epochs=60, strength=0.05, quiet=True)
     assert np.array_equal(model.vectors()[:, 2:].to_numpy(), seen[1])
     assert model.epochs < 20
     assert 3 < len(seen) < 12
 
 
 def test_validation_corrects_a_penalty_that_starts_far_too_high(graphs, monkeypatch):
-    fixed = relatum.train(graphs / "kinship", model="ComplEx", dim=128, n3=0.1, quiet=True)
+    fixed = relatum.train(graphs / "kinship", model="ComplEx", dim=128, strength=0.1, quiet=True)
     settings_for = Wishes.settings_for
-    monkeypatch.setattr(Wishes, "settings_for", lambda *given: replace(settings_for(*given), n3=0.1))
+    monkeypatch.setattr(Wishes, "settings_for", lambda *given: replace(settings_for(*given), strength=0.1))
     assert relatum.train(graphs / "kinship", model="ComplEx", dim=128, quiet=True).valid.mrr > fixed.valid.mrr + 0.1
 
 
@@ -232,7 +232,7 @@ def test_the_callers_torch_settings_neither_matter_nor_change(world):
         ({"epochs": 0}, "--epochs must be a whole number from 1"),
         ({"learning_rate": float("nan")}, "--learning-rate must be"),
         ({"seed": -1}, "--seed must be"),
-        ({"model": "GPT"}, "auto, rules, ComplEx, DistMult"),
+        ({"model": "GPT"}, "auto, rules, TransE, TransE-L1, RotatE"),
         ({"valid": 0.2}, "has a valid part already"),
         ({"model": "rules", "dim": 8}, "--dim acts on an embedding"),
         ({"model": "ComplEx", "forbid": ["borders(X, Y) <= borders(Y, X)"]}, "--forbid acts on rules"),

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from relatum.runtime.errors import InputError, RelatumError
 
 if TYPE_CHECKING:
+    from relatum.api.analysis import capacity, compare, patterns
     from relatum.api.data import inspect, read, split
     from relatum.api.fact_model import FactModel
     from relatum.api.feature_set import Features
@@ -21,11 +22,14 @@ if TYPE_CHECKING:
     from relatum.completion.evaluation import Evaluation
     from relatum.data.database import Database
     from relatum.data.graph import Graph
+    from relatum.embeddings.kernels import Kernel
+    from relatum.embeddings.model import Model, Recipe, Tables, Weights
 
 __version__ = "0.1.0"
 __all__ = [
-    "Database", "Evaluation", "FactModel", "Features", "Graph", "InputError", "LabelModel", "LatentFeatures",
-    "RelatumError", "features", "inspect", "load", "read", "similarities", "split", "train",
+    "Database", "Evaluation", "FactModel", "Features", "Graph", "InputError", "Kernel", "LabelModel", "LatentFeatures",
+    "Model", "Recipe", "RelatumError", "Tables", "Weights", "capacity", "compare", "features", "inspect", "load",
+    "patterns", "read", "similarities", "split", "train",
 ]  # fmt: skip
 
 # Imported on first use: torch takes a second, and numba and polars a fifth each.
@@ -44,6 +48,9 @@ _HOMES = {
     "Evaluation": "completion.evaluation",
     "Database": "data.database",
     "Graph": "data.graph",
+    "Kernel": "embeddings.kernels",
+    **dict.fromkeys(("Model", "Recipe", "Tables", "Weights"), "embeddings.model"),
+    **dict.fromkeys(("capacity", "compare", "patterns"), "api.analysis"),
 }
 
 

@@ -14,26 +14,27 @@ from relatum.completion.reranking import Reranking
 from relatum.completion.rule_lists import forbidden_clauses
 from relatum.completion.training import train_predictor
 from relatum.embeddings.hardware import find_device
-from relatum.embeddings.models import MODELS
+from relatum.embeddings.models import model_name
 from relatum.embeddings.settings import EFFORTS, Wishes
 from relatum.formats.queries import rules_from
 from relatum.runtime.errors import InputError, check_range, choose
 from relatum.runtime.files import PathLike, has_content
 from relatum.runtime.progress import log
 
+WITH_RULES = "auto", "rules"
 _MOST_HELD, _MOST_HELD_FOR_RERANKING = 5_000, 20_000
 
 
 def train_fact_model(
-    data: Data, path: Path | None, *, model: str, effort: str, seed: int, threads: int, quiet: bool,
+    data: Data, path: Path | None, *, model: Any, effort: str, seed: int, threads: int, quiet: bool,
     valid: float | None = None, relations: Sequence[str] = (), forbid: PathLike | Iterable[str] | None = None,
     **of_embedding: Any,
 ) -> FactModel:  # fmt: skip
-    kind, seed = choose("--model", model, ["auto", "rules", *MODELS]), int(seed)
+    kind, seed = model_name(model, WITH_RULES), int(seed)
     effort = choose("--effort", effort, EFFORTS)
     if kind == "rules" and of_embedding:
         raise InputError(f"--{min(of_embedding).replace('_', '-')} acts on an embedding, and --model rules has none.")
-    if kind in MODELS and forbid is not None:
+    if kind not in WITH_RULES and forbid is not None:
         raise InputError(f"--forbid acts on rules, and --model {kind} has none. Use --model auto or --model rules.")
     hardware, resume = find_device(of_embedding.pop("device", "cpu")), of_embedding.pop("resume", False)
     wishes = None if kind == "rules" else Wishes(kind, effort, **of_embedding)
@@ -42,14 +43,14 @@ def train_fact_model(
         raise InputError("resume needs the output of the run to continue, since the checkpoint lies beside it.")
     checkpoint = Path(f"{path}.checkpoint") if path and wishes else None
 
-    most = _MOST_HELD if kind in MODELS else _MOST_HELD_FOR_RERANKING
+    most = _MOST_HELD_FOR_RERANKING if kind in WITH_RULES else _MOST_HELD
     material = material_from(read(data), valid, most, relations, seed)
     forbidden = [] if forbid is None else forbidden_clauses(rules_from(forbid), material.train)
     run = None if wishes is None else Run(
         material, wishes.settings_for(material.train), seed=seed, threads=threads,
         device=hardware, checkpoint=checkpoint, quiet=quiet,
     )  # fmt: skip
-    plan = PROBABILITIES_ONLY if kind in MODELS else plan_for(effort, len(material.train))
+    plan = plan_for(effort, len(material.train)) if kind in WITH_RULES else PROBABILITIES_ONLY
     reranking = Reranking(plan, forbidden, seed, threads, quiet)
     trained = FactModel(train_predictor(kind, material, run, reranking, resume=resume))
     if trained.interrupted:

@@ -11,10 +11,13 @@ from relatum.store.archive import check_replaceable
 
 
 def train(
-    data: Data, output: PathLike | None = None, *, target: str | None = None, model: str = "auto",
+    data: Data, output: PathLike | None = None, *, target: str | None = None, model: Any = "auto",
     effort: str = "normal", seed: int = 0, threads: int | None = None, quiet: bool = False,
     dim: int | None = None, epochs: int | None = None, batch: int | None = None, negatives: int | None = None,
-    learning_rate: float | None = None, n3: float | None = None, valid: float | None = None,
+    loss: str | None = None, margin: float | None = None, sampling: str | None = None, filtered: bool | None = None,
+    temperature: float | None = None, optimiser: str | None = None, learning_rate: float | None = None,
+    regulariser: str | None = None, power: float | None = None, strength: float | None = None,
+    dropout: float | None = None, valid: float | None = None,
     relations: Sequence[str] = (), device: str = "cpu", resume: bool = False,
     forbid: PathLike | Iterable[str] | None = None,
     folds: Any = None, time: str | bool | None = None, task: str | None = None, hops: int | None = None,
@@ -32,7 +35,8 @@ def train(
         data: A `Database`, or anything that `read` takes.
         output: Where to save the model. While a fact model trains, `output + ".checkpoint"` holds its progress.
         target: The column to predict, as "TABLE.COLUMN".
-        model: "auto". For facts also "rules", "ComplEx" or "DistMult", and for labels "tree".
+        model: "auto". For labels also "tree". For facts also "rules", or an embedding: "TransE", "TransE-L1", "RotatE",
+            "BoxE", "DistMult", "ComplEx", "SimplE", "RESCAL", "TuckER", "ConvE", or your own subclass of `Model`.
         effort: "low", "normal" or "high".
         seed: The same seed and threads give the same model.
         threads: By default, one for each core.
@@ -43,8 +47,17 @@ def train(
         epochs: The most passes over the facts.
         batch: Queries in a step. A fact gives two.
         negatives: Entities drawn in a step and shared by its queries, beside the batch's own answers.
-        learning_rate: Adagrad's first rate.
-        n3: The weight of the N3 penalty.
+        loss: "softmax", "margin", "bce" or "self-adversarial".
+        margin: The lead that the margin loss asks for, or what the two binary losses add to every score.
+        sampling: Which negatives: "batch", "uniform", "bernoulli", "adversarial", "typed" or "all".
+        filtered: Whether to keep known facts out of the negatives.
+        temperature: How strongly adversarial negatives are weighted by their scores.
+        optimiser: "adagrad" or "adam".
+        learning_rate: The first rate. It falls to nothing.
+        regulariser: "n3", "lp", "dura" or "none".
+        power: The p of "lp" (2).
+        strength: The regulariser's weight. By default, validation steers it.
+        dropout: The share of numbers to drop in each step.
         valid: The share of facts to hold out where the data has no valid part. 0 skips validation.
         relations: Hold out facts of these relations only.
         device: "cpu", "cuda", or "auto" for a GPU if there is one.
@@ -70,7 +83,9 @@ def train(
         alpha: The overlap filter of the latent features (0.95).
     """
     of_facts = _given(
-        dim=dim, epochs=epochs, batch=batch, negatives=negatives, learning_rate=learning_rate, n3=n3, valid=valid,
+        dim=dim, epochs=epochs, batch=batch, negatives=negatives, loss=loss, margin=margin, sampling=sampling,
+        filtered=filtered, temperature=temperature, optimiser=optimiser, learning_rate=learning_rate,
+        regulariser=regulariser, power=power, strength=strength, dropout=dropout, valid=valid,
         relations=relations if len(relations) else None, device=None if device == "cpu" else device,
         resume=resume or None, forbid=forbid,
     )  # fmt: skip

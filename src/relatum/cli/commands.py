@@ -7,6 +7,7 @@ from typer import Exit, Option, Typer
 
 import relatum
 from relatum.cli import display, fact_display, label_display
+from relatum.cli.analysis import capacity, compare, patterns
 from relatum.cli.features import features
 from relatum.cli.options import (
     Columns,
@@ -122,5 +123,5 @@ def split(
         display.say(f"Wrote {display.counted(sizes)} facts to {output}")
 
 
-for command in (train, evaluate, predict, explain, features, export):
+for command in (train, evaluate, predict, explain, features, export, patterns, capacity, compare):
     app.command()(command)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 
 _METRICS = ("MRR", "Hits@1", "Hits@3", "Hits@10", "MR")
 _RELATIONS_SHOWN, _COLUMNS_SHOWN = 10, 20
+_MUCH_LEAKAGE = 0.1
 
 
 def say(text: str = "") -> None:
@@ -108,6 +109,8 @@ def evaluation(result: Evaluation, verb: str) -> None:
         say(f"{result.unseen:,} of them have an entity or relation that training never saw, and count like the rest.")
     if result.left_out:
         say(f"Left out {result.left_out:,} more, which the model learned from.")
+    if result.leakage >= _MUCH_LEAKAGE:
+        say(f"{result.leakage:.0%} of them only repeat, mirror or invert a learned fact; see `relatum patterns`.")
     say()
     table(("", *_METRICS), [("model", *_cells(result)), ("frequency baseline", *_cells(result.baseline))], "<>>>>>")
 

@@ -9,6 +9,7 @@ from typer import Argument, Option
 import relatum
 from relatum.runtime.progress import log
 
+EMBEDDINGS = "TransE, TransE-L1, RotatE, BoxE, DistMult, ComplEx, SimplE, RESCAL, TuckER or ConvE"
 _LAYOUT = "Layout of the data (recognised by default)"
 
 

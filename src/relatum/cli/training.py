@@ -10,6 +10,7 @@ from typer import Exit, Option
 import relatum
 from relatum.cli import display, label_display
 from relatum.cli.options import (
+    EMBEDDINGS,
     Columns,
     Data,
     Delimiter,
@@ -28,9 +29,11 @@ from relatum.runtime.progress import log
 
 
 def _fact(text: str, *names: str) -> Any:
-    return Option(
-        *names, help=text, rich_help_panel="Missing facts (by default, settings follow from the graph's shape)"
-    )
+    return Option(*names, help=text, rich_help_panel="Missing facts")
+
+
+def _embedding(text: str, *names: str) -> Any:
+    return Option(*names, help=text, rich_help_panel="Embeddings (defaults follow from the model and the graph)")
 
 
 def _label(text: str, default: str | bool = False, *names: str, **more: Any) -> Any:
@@ -44,9 +47,7 @@ def _tree(text: str, default: str | bool = False, *names: str, **more: Any) -> A
 def train(
     data: Data,
     output: Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="The model file to write.")] = None,
-    model: Annotated[
-        str, Option(help="auto; for facts also rules, ComplEx or DistMult; for labels also tree.")
-    ] = "auto",
+    model: Annotated[str, Option(help=f"auto; for labels also tree; for facts also rules, {EMBEDDINGS}.")] = "auto",
     effort: Annotated[str, Option(help="low, normal or high.")] = "normal",
     seed: Seed = 0,
     threads: Threads = None,
@@ -79,13 +80,26 @@ def train(
     relations: HeldRelations = None,
     forbid: Annotated[Path | None, _fact("A file of rules not to use, as `export` writes them.")] = None,
     resume: Annotated[bool, _fact("Go on from the checkpoint of a run that was killed.", "--resume")] = False,
-    dim: Annotated[int | None, _fact("Real numbers for each entity.")] = None,
-    epochs: Annotated[int | None, _fact("The most passes over the facts.")] = None,
-    batch: Annotated[int | None, _fact("Queries in a step. A fact gives two.")] = None,
-    negatives: Annotated[int | None, _fact("Entities drawn in a step, beside the batch's own answers.")] = None,
-    learning_rate: Annotated[float | None, _fact("Adagrad's first rate.")] = None,
-    n3: Annotated[float | None, _fact("The weight of the N3 penalty.")] = None,
-    device: Annotated[str, _fact("cpu, cuda, or auto for a GPU if there is one.")] = "cpu",
+    dim: Annotated[int | None, _embedding("Real numbers for each entity.")] = None,
+    epochs: Annotated[int | None, _embedding("The most passes over the facts.")] = None,
+    batch: Annotated[int | None, _embedding("Queries in a step. A fact gives two.")] = None,
+    loss: Annotated[str | None, _embedding("softmax (the default), margin, bce or self-adversarial.")] = None,
+    margin: Annotated[float | None, _embedding("The margin of the losses other than softmax.")] = None,
+    sampling: Annotated[
+        str | None, _embedding("Which negatives: batch (the default), uniform, bernoulli, adversarial, typed or all.")
+    ] = None,
+    negatives: Annotated[int | None, _embedding("Entities drawn in a step, and shared by its queries.")] = None,
+    filtered: Annotated[
+        bool | None, _embedding("Keep known facts out of the negatives.", "--filtered/--no-filtered")
+    ] = None,
+    temperature: Annotated[float | None, _embedding("How strongly scores weight adversarial negatives.")] = None,
+    optimiser: Annotated[str | None, _embedding("adagrad (the default) or adam.", "--optimiser", "--optimizer")] = None,
+    learning_rate: Annotated[float | None, _embedding("The first rate. It falls to nothing.")] = None,
+    regulariser: Annotated[str | None, _embedding("n3, lp, dura or none.", "--regulariser", "--regularizer")] = None,
+    power: Annotated[float | None, _embedding("The p of lp.")] = None,
+    strength: Annotated[float | None, _embedding("The regulariser's weight. By default, validation steers it.")] = None,
+    dropout: Annotated[float | None, _embedding("The share of numbers to drop in each step.")] = None,
+    device: Annotated[str, _embedding("cpu, cuda, or auto for a GPU if there is one.")] = "cpu",
     columns: Columns = None,
     header: Header = None,
     delimiter: Delimiter = None,
@@ -109,7 +123,9 @@ def train(
     trained = relatum.train(
         read(data, columns, header, delimiter, encoding, schema, drop, target), output, target=target, model=model,
         effort=effort, seed=seed, threads=threads, quiet=quiet, dim=dim, epochs=epochs, batch=batch,
-        negatives=negatives, learning_rate=learning_rate, n3=n3, valid=valid, relations=relations or (), device=device,
+        negatives=negatives, loss=loss, margin=margin, sampling=sampling, filtered=filtered, temperature=temperature,
+        optimiser=optimiser, learning_rate=learning_rate, regulariser=regulariser, power=power, strength=strength,
+        dropout=dropout, valid=valid, relations=relations or (), device=device,
         resume=resume, forbid=forbidden, folds=folds, time=False if no_time else time, task=task, hops=hops, on=on,
         modes=modes, criterion=criterion, min_cases=min_cases, penalty=penalty, aggregates=aggregates,
         lookahead=lookahead, prune=prune, alpha=alpha, horizon=horizon,

@@ -12,6 +12,7 @@ from relatum.ranking.frequency import FrequencyScorer
 from relatum.ranking.metrics import Metrics
 from relatum.ranking.ranks import filtered_ranks
 from relatum.ranking.scorer import Scorer
+from relatum.rules.pairs import leakage
 from relatum.runtime.errors import InputError
 from relatum.runtime.progress import progress
 
@@ -32,6 +33,7 @@ class Evaluation(Metrics):
     ranked: int  # facts
     unseen: int  # of those, the facts with an entity or a relation that the model has not seen
     left_out: int  # facts not ranked, because the model learned from them
+    leakage: float  # the share of the ranked facts that one learned fact gives away
     baseline: Metrics  # of answering with whatever the relation most often has
     by_relation: dict[str, RelationMetrics]
 
@@ -61,7 +63,8 @@ def ranker_of(scorer: Scorer, threads: int) -> Ranker:
 def evaluate(rank: Ranker, learned: Graph, given: Graph, true: Graph, threads: int, quiet: bool) -> Evaluation:
     """Rank the `given` facts that are not `learned`. `true` extends the codes of `learned`, and holds all of both."""
     given = given.coded_as(true.entities, true.relations)
-    held_out = given.where(~Graph(true.entities, true.relations, learned.facts).contains(given.facts))
+    extended = Graph(true.entities, true.relations, learned.facts)
+    held_out = given.where(~extended.contains(given.facts))
     if not len(given):
         raise InputError("There are no facts to rank: that part of the data is empty.")
     if not len(held_out):
@@ -85,5 +88,6 @@ def evaluate(rank: Ranker, learned: Graph, given: Graph, true: Graph, threads: i
     seen = [len(learned.entities), len(learned.relations), len(learned.entities)]
     return Evaluation(
         **vars(Metrics.of(ranks)), ranked=len(held_out), unseen=int((held_out.facts >= seen).any(axis=1).sum()),
-        left_out=len(given) - len(held_out), baseline=Metrics.of(baseline), by_relation=by_relation,
+        left_out=len(given) - len(held_out), leakage=sum(leakage(extended, held_out).values()),
+        baseline=Metrics.of(baseline), by_relation=by_relation,
     )  # fmt: skip

@@ -43,6 +43,7 @@ class Run:
         train = material.train
         self._trainer = Trainer(len(train.entities), 2 * len(train.relations), settings, seed, threads, device)
         self._checkpoints = None if checkpoint is None else Checkpoints(checkpoint, self._identity(device))
+        self._types = material.types.codes if len(material.types.names) > 1 else None
         self._done = 0
         self._best: Best | None = None
 
@@ -62,8 +63,7 @@ class Run:
                 raise
             validated = self._validated()
             trained = Trained(validated, validated, interrupted=True)
-        embedding = trained.final.embedding
-        if not (embedding.entity_rows.sum() + embedding.relation_rows.sum()).isfinite():
+        if not all(weights.sum().isfinite() for weights in trained.final.embedding.weights.values()):
             raise NotANumberError
         return trained
 
@@ -73,7 +73,7 @@ class Run:
         trainer = Trainer(
             len(graph.entities), 2 * len(graph.relations), self._settings, seed, self._threads, self._device
         )
-        trainer.n3, sampler = self._trainer.n3, trainer.sampler(graph.facts)
+        trainer.strength, sampler = self._trainer.strength, trainer.sampler(graph, self._types)
         epochs = range(self._best.epochs if self._best else self._settings.epochs)
         with progress(f"Training for fold {stream}", len(epochs) * sampler.steps, quiet=self._quiet) as bar:
             for epoch in epochs:
@@ -88,14 +88,15 @@ class Run:
             if not monitor.due(done):
                 return True
             self._best = after_check(self._best, trainer.embedding, done, monitor.reciprocal_ranks(trainer.embedding))
-            before, trainer.n3 = trainer.n3, monitor.next_n3(trainer.n3, trainer.embedding, done)
-            settled = math.isclose(before, trainer.n3, rel_tol=0.1)  # until then, a decline may yet be cured
+            before = trainer.strength
+            trainer.strength = monitor.next_strength(before, trainer.embedding, done)
+            settled = math.isclose(before, trainer.strength, rel_tol=0.1)  # until then, a decline may yet be cured
             stalled = settled and done < epochs and done - self._best.epochs >= monitor.patience
             if stalled:
                 log.info(f"Validation accuracy peaked at epoch {self._best.epochs}, so training stopped at {done}.")
             return not stalled
 
-        self._run_epochs("Training", self._material.train.facts, range(epochs), go_on)
+        self._run_epochs("Training", self._material.train, range(epochs), go_on)
 
     def _validated(self) -> TrainedEmbedding:
         if self._best is None:
@@ -108,13 +109,13 @@ class Run:
         epochs = range(first, first + math.ceil(validated.epochs * _FINISHING_SHARE))
         if self._done <= first:
             self._trainer.adopt(validated.embedding)
-        self._run_epochs("Learning the held-out facts", whole.facts, epochs, lambda done: True)
+        self._run_epochs("Learning the held-out facts", whole, epochs, lambda done: True)
         return validated._replace(embedding=self._trainer.embedding.copy())
 
-    def _run_epochs(self, title: str, facts: np.ndarray, epochs: range, go_on: Callable[[int], bool]) -> None:
+    def _run_epochs(self, title: str, graph: Graph, epochs: range, go_on: Callable[[int], bool]) -> None:
         """Run those of `epochs` that are not done yet, for as long as `go_on(epochs done)` agrees."""
         remaining = range(max(self._done, epochs.start), epochs.stop)
-        sampler = self._trainer.sampler(facts)
+        sampler = self._trainer.sampler(graph, self._types)
         start = (remaining.start - epochs.start) * sampler.steps
         with progress(title, len(epochs) * sampler.steps, start=start, quiet=self._quiet) as bar:
             for epoch in remaining:

@@ -39,10 +39,10 @@ class Monitor:
             ranks = filtered_ranks(embedding, self._sample, self._known, self._threads)
         return np.asarray(1 / ranks)
 
-    def next_n3(self, n3: float, embedding: Embedding, done: int) -> float:
-        aim, epochs = self._settings.n3_aim, self._settings.epochs
+    def next_strength(self, strength: float, embedding: Embedding, done: int) -> float:
+        aim, epochs = self._settings.aim, self._settings.epochs
         # Early on, a model is timid only for want of training.
         if aim is None or len(self._guide) < _LEAST_GUIDING or not epochs / 5 < done < epochs:
-            return n3
+            return strength
         with serial_torch():
-            return steered(n3, aim, embedding, self._guide, self._threads)
+            return steered(strength, aim, embedding, self._guide, self._threads)

@@ -15,13 +15,15 @@ from relatum.data.database import Database
 from relatum.data.graph import Graph
 from relatum.embeddings.embedding import Embedding, TrainedEmbedding
 from relatum.embeddings.hardware import serial_torch
-from relatum.embeddings.models import MODELS
+from relatum.embeddings.model import DEFINED
+from relatum.embeddings.models import model_named
 from relatum.embeddings.settings import Settings
+from relatum.ranking.ranks import filtered_ranks
 from relatum.ranking.scorer import Scorer
 from relatum.rules.links import Links
 from relatum.rules.rulebook import ANY, Rulebook
 from relatum.runtime.errors import InputError, quoted
-from relatum.runtime.progress import log
+from relatum.runtime.progress import log, progress
 from relatum.store import archive
 from relatum.store.graphs import graph_arrays, graph_from
 from relatum.store.nested import flattened, nested
@@ -114,6 +116,17 @@ class Predictor:
             scorer = self.scorer(Graph(true.entities, evidence.relations, evidence.facts))
             return evaluate(ranker_of(scorer, threads), evidence, given, true, threads, quiet)
 
+    def ranks(self, facts: np.ndarray, also_true: Graph, threads: int, quiet: bool) -> np.ndarray:
+        """Give the (2, facts) ranks that `evaluate` would, for any rows in the codes of `also_true`."""
+        evidence = self._given
+        true = evidence.union(self.withheld).union(also_true)
+        rows = also_true.recoded(facts, true.entities, true.relations)
+        distinct, places = np.unique(rows, axis=0, return_inverse=True)
+        asked = Graph(true.entities, true.relations, distinct)
+        with serial_torch(), progress("Ranking", 2 * len(asked), quiet=quiet) as bar:
+            scorer = self.scorer(Graph(true.entities, evidence.relations, evidence.facts))
+            return filtered_ranks(scorer, asked, true.union(asked), threads, bar.advance)[:, places]
+
     def save(self, path: Path) -> None:
         embedded = self.embedded
         description = {
@@ -131,11 +144,12 @@ class Predictor:
         (description, arrays), embedded = stored, None
         if description["settings"]:
             settings = Settings(**description["settings"])
-            if settings.model not in MODELS:
+            if settings.model not in DEFINED:
                 raise InputError(
-                    f"{path} holds a {quoted(settings.model)} model, which this relatum lacks. Upgrade relatum."
+                    f"{path} holds a {quoted(settings.model)} model, which this relatum lacks. If that is a class of "
+                    "your own, import it before loading the file in Python. Otherwise, upgrade relatum."
                 )
-            embedding = Embedding.from_arrays(MODELS[settings.model], arrays, "embedding")
+            embedding = Embedding.from_arrays(model_named(settings.model), arrays, "embedding")
             embedded = TrainedEmbedding(embedding, settings, description["epochs"])
         rest, valid = nested(arrays, "facts"), description["valid"]
         learned, withheld = graph_from(arrays, "learned"), graph_from(arrays, "withheld")

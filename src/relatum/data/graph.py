@@ -66,14 +66,18 @@ class Graph:
         """Restate the facts in other codes, without those whose names are not there."""
         if entities is self.entities and relations is self.relations:
             return self
-        facts = self._mapped(entities.codes(self.entities.ids), relations.codes(self.relations.ids))
+        facts = self.recoded(self.facts, entities, relations)
         return Graph.of(entities, relations, facts[(facts >= 0).all(axis=1)])
+
+    def recoded(self, facts: np.ndarray, entities: Names, relations: Names) -> np.ndarray:
+        """Restate any rows of this graph's codes. A name that is not there becomes -1."""
+        return _mapped(facts, entities.codes(self.entities.ids), relations.codes(self.relations.ids))
 
     def compact(self) -> "Graph":
         """Drop the names that no fact uses."""
         entity_used, relation_used = np.zeros(len(self.entities), bool), np.zeros(len(self.relations), bool)
         entity_used[self.facts[:, ::2]], relation_used[self.facts[:, 1]] = True, True
-        facts = self._mapped(entity_used.cumsum(dtype=np.int32) - 1, relation_used.cumsum(dtype=np.int32) - 1)
+        facts = _mapped(self.facts, entity_used.cumsum(dtype=np.int32) - 1, relation_used.cumsum(dtype=np.int32) - 1)
         return Graph(
             self.entities.take(entity_used.nonzero()[0]), self.relations.take(relation_used.nonzero()[0]), facts
         )
@@ -109,9 +113,10 @@ class Graph:
         columns = zip(ROLES, (entities, relations, entities), facts.T, strict=True)
         return pl.DataFrame({role: names.gather(codes) for role, names, codes in columns})
 
-    def _mapped(self, entity_codes: np.ndarray, relation_codes: np.ndarray) -> np.ndarray:
-        heads, kinds, tails = self.facts.T
-        return np.stack([entity_codes[heads], relation_codes[kinds], entity_codes[tails]], axis=1)
+
+def _mapped(facts: np.ndarray, entity_codes: np.ndarray, relation_codes: np.ndarray) -> np.ndarray:
+    heads, kinds, tails = facts.T
+    return np.stack([entity_codes[heads], relation_codes[kinds], entity_codes[tails]], axis=1)
 
 
 def queries_of(facts: np.ndarray) -> np.ndarray:

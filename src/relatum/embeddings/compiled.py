@@ -13,7 +13,18 @@ from numba import njit, types
 from numba.extending import intrinsic, overload
 from torch import Tensor
 
-from relatum.embeddings.portable import EPSILON, Gradient
+from relatum.embeddings.portable import (
+    EPSILON,
+    MARGIN,
+    MEAN_DECAY,
+    NEVER,
+    SOFTMAX,
+    SQUARE_DECAY,
+    Descent,
+    Gradient,
+    Loss,
+    adam_rate,
+)
 
 Array = np.ndarray
 f32 = np.float32
@@ -25,15 +36,18 @@ def gather(table: Tensor, rows: Tensor, out: Tensor) -> None:
     _gather(table.numpy(), rows.numpy(), _bits(out))
 
 
-def softmax_slopes(scores: Tensor, targets: Tensor, offsets: Tensor) -> None:
-    _softmax_slopes(_bits(scores), targets.numpy(), offsets.numpy())
+def slopes(scores: Tensor, targets: Tensor, offsets: Tensor, barred: Tensor, run: int, loss: Loss) -> None:
+    arrays = _bits(scores), targets.numpy(), offsets.numpy(), barred.numpy()
+    _slopes(*arrays, run, loss.kind, f32(loss.margin), f32(loss.temperature))
 
 
-def adagrad(
-    weights: Tensor, squares: Tensor, gradient: Gradient, rate: float, n3: float, width: int, part: int, parts: int
+def descend(
+    weights: Tensor, squares: Tensor, means: Tensor, gradient: Gradient, descent: Descent, part: int, parts: int
 ) -> None:
-    _adagrad(
-        weights.numpy(), squares.numpy(), *map(_bits, gradient), f32(rate), f32(3 * n3), width == 2, part, parts
+    rate, pull = adam_rate(descent) if len(means) else descent.rate, descent.power * descent.strength
+    _descend(
+        weights.numpy(), squares.numpy(), means.numpy(), *map(_bits, gradient), f32(rate), f32(pull),
+        f32(descent.power), descent.width == 2, part, parts,
     )  # fmt: skip
 
 
@@ -89,7 +103,7 @@ def _store_for(row, index, value):  # type: ignore[no-untyped-def]
 @_loop
 def _warm(row: Array) -> None:
     """Start loading a row that is needed soon: rows lie at random places, which the hardware cannot foresee."""
-    for index in range(0, len(row), 64 // row.itemsize):
+    for index in range(0, min(len(row), 1024), 64 // row.itemsize):
         _prefetch(row, index)
 
 
@@ -120,27 +134,69 @@ def _ordered(bits: Any) -> Any:
 
 
 @_loop
-def _softmax_slopes(scores: Array, targets: Array, offsets: Array) -> None:
+def _slopes(
+    scores: Array, targets: Array, offsets: Array, barred: Array, run: int, kind: int, margin: Any, temperature: Any
+) -> None:
     size = scores.shape[1]
-    work, offsets = np.empty(size, f32), offsets.copy()
-    for i in range(len(scores)):
-        row, target = scores[i], targets[i]
-        offset, offsets[target] = offsets[target], 0
-        highest = np.int32(-(2**31))
-        for j in range(size):
-            logit = _load(row, j) + offsets[j]
-            work[j] = logit
-            highest = max(highest, _ordered(_reinterpret(logit)))
-        offsets[target] = offset
-        peak, total = _reinterpret(_ordered(highest)), f32(0)
-        for j in range(size):
-            weight = _exp(work[j] - peak)
-            work[j] = weight
-            total += weight
-        work[target] -= total
-        scale = f32(1) / total
-        for j in range(size):
-            _store(row, j, work[j] * scale)
+    work, masked, shifts = np.empty(size, f32), np.empty(size, f32), offsets.copy()
+    for first in range(0, len(scores), run):
+        for target in targets[first : first + run]:
+            shifts[target] = 0
+        for i in range(first, first + run):
+            row, target, its = scores[i], targets[i], shifts
+            if len(barred):
+                bars, its = barred[i], masked
+                for j in range(size):
+                    masked[j] = f32(NEVER) if bars[j] else shifts[j]
+            its[target] = 0 if kind == SOFTMAX else NEVER
+            total = _weigh(row, its, f32(1) if kind == SOFTMAX else temperature, work)
+            its[target] = 0
+            scale = f32(1) / total if total else f32(0)
+            if kind == SOFTMAX:
+                work[target] -= total
+                for j in range(size):
+                    _store(row, j, work[j] * scale)
+            else:
+                _pairwise(row, target, work, scale, kind, margin)
+        for target in targets[first : first + run]:
+            shifts[target] = offsets[target]
+
+
+@_loop
+def _weigh(row: Array, shifts: Array, temperature: Any, weights: Array) -> Any:
+    """Write a softmax's weights, and return their sum. It is 0 if the query has no candidate."""
+    highest = np.int32(-(2**31))
+    for j in range(len(row)):
+        logit = temperature * _load(row, j) + shifts[j]
+        weights[j] = logit
+        highest = max(highest, _ordered(_reinterpret(logit)))
+    peak, total = max(_reinterpret(_ordered(highest)), f32(NEVER / 2)), f32(0)
+    for j in range(len(row)):
+        weight = _exp(weights[j] - peak)
+        weights[j] = weight
+        total += weight
+    return total
+
+
+@_loop
+def _pairwise(row: Array, target: int, weights: Array, scale: Any, kind: int, margin: Any) -> None:
+    own, pull = _load(row, target), f32(0)
+    if kind == MARGIN:
+        for j in range(len(row)):
+            push = weights[j] * scale if margin - own + _load(row, j) > 0 else f32(0)
+            pull += push
+            _store(row, j, push)
+    else:
+        pull = _sigmoid(-own - margin)
+        for j in range(len(row)):
+            _store(row, j, weights[j] * scale * _sigmoid(_load(row, j) + margin))
+    _store(row, target, -pull)
+
+
+@_loop
+def _sigmoid(x: Any) -> Any:
+    small = _exp(-abs(x))
+    return (f32(1) if x > 0 else small) / (f32(1) + small)
 
 
 @_loop
@@ -173,22 +229,32 @@ def _add(total: Array, row: Array) -> None:
 
 
 @_loop
-def _add_n3(total: Array, row: Array, weight: Any, paired: bool) -> None:
+def _add_penalty(total: Array, row: Array, pull: Any, power: Any, paired: bool) -> None:
+    """Only N3 takes the moduli of pairs."""
     if paired:
         for k in range(len(row) // 2):
             real, imaginary = row[2 * k], row[2 * k + 1]
-            scale = weight * np.sqrt(real * real + imaginary * imaginary)
+            scale = pull * np.sqrt(real * real + imaginary * imaginary)
             total[2 * k] += scale * real
             total[2 * k + 1] += scale * imaginary
+    elif power == 3:
+        for k in range(len(row)):
+            total[k] += pull * abs(row[k]) * row[k]
+    elif power == 2:
+        for k in range(len(row)):
+            total[k] += pull * row[k]
+    elif power == 1:
+        for k in range(len(row)):
+            total[k] += pull * np.sign(row[k])
     else:
         for k in range(len(row)):
-            total[k] += weight * abs(row[k]) * row[k]
+            total[k] += pull * np.copysign(abs(row[k]) ** (power - f32(1)), row[k])
 
 
 @_loop
-def _adagrad(
-    weights: Array, squares: Array, own_rows: Array, own: Array, shared_rows: Array, shared: Array, uses: Array,
-    rate: Any, n3: Any, paired: bool, part: int, parts: int,
+def _descend(
+    weights: Array, squares: Array, means: Array, own_rows: Array, own: Array, shared_rows: Array, shared: Array,
+    uses: Array, rate: Any, pull: Any, power: Any, paired: bool, part: int, parts: int,
 ) -> None:  # fmt: skip
     """Only rows with `row % parts == part` are written, so the parts may run at once."""
     rows = np.concatenate((shared_rows, own_rows))
@@ -203,7 +269,8 @@ def _adagrad(
                 _warm(shared[shard, soon])
         else:
             _warm(own[soon - len(shared_rows)])
-        weight, square, count = weights[rows[place]], squares[rows[place]], 0
+        row, count = rows[place], 0
+        weight, square = weights[row], squares[row]
         total[:] = 0
         while place >= 0:
             if place < len(shared_rows):
@@ -214,8 +281,16 @@ def _adagrad(
                 count += 1
                 _add(total, own[place - len(shared_rows)])
             place = nexts[place]
-        if count:
-            _add_n3(total, weight, n3 * f32(count), paired)
-        for k in range(len(total)):
-            square[k] += total[k] * total[k]
-            weight[k] -= rate * total[k] / np.sqrt(square[k] + f32(EPSILON))
+        if count and pull:
+            _add_penalty(total, weight, pull * f32(count), power, paired)
+        if len(means):
+            mean = means[row]
+            for k in range(len(total)):
+                moved = mean[k] + f32(1 - MEAN_DECAY) * (total[k] - mean[k])
+                mean[k] = moved if abs(moved) > f32(EPSILON) else f32(0)  # denormals are slow
+                square[k] += f32(1 - SQUARE_DECAY) * (total[k] * total[k] - square[k])
+                weight[k] -= rate * moved / np.sqrt(square[k] + f32(EPSILON))
+        else:
+            for k in range(len(total)):
+                square[k] += total[k] * total[k]
+                weight[k] -= rate * total[k] / np.sqrt(square[k] + f32(EPSILON))

@@ -1,31 +1,70 @@
-"""Kernels compare every query with every candidate. They hold nearly all the arithmetic of training and ranking."""
+"""Kernels compare queries with candidates. They hold nearly all the arithmetic of training and ranking."""
 
-from typing import Protocol
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import ClassVar
 
 import numpy as np
 import torch
 from numba import njit
 from torch import Tensor
 
+from relatum.embeddings import distances
+
 # On AMD processors oneDNN's float32 product is twice as fast as MKL's, which `torch.mm` would use.
 _ONEDNN_FLOAT32 = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
+_PLAIN_ELEMENTS = 1 << 26  # of queries x candidates x dim, at once
 
 
-class Kernel(Protocol):
+class Kernel(ABC):
+    """A model names one of DOT, L1, L2, MODULUS and BOX. A higher score is always better."""
+
+    DOT: ClassVar["Kernel"]
+    L1: ClassVar["Kernel"]
+    L2: ClassVar["Kernel"]
+    MODULUS: ClassVar["Kernel"]  # the sum of the moduli of (real, imaginary) pairs
+    BOX: ClassVar["Kernel"]  # a query has the centres, then the half-widths, which must not be negative
+
+    @abstractmethod
+    def formula(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        """Score in plain torch, along the last axis."""
+
+    @abstractmethod
     def scores(self, queries: Tensor, candidates: Tensor) -> Tensor:
-        """Map (q, dim) and (c, dim) rows to (q, c) scores. Higher is better."""
+        """Map q and c rows to (q, c) scores."""
 
+    @abstractmethod
     def paired(
         self, queries: Tensor, of_queries: np.ndarray, candidates: Tensor, of_candidates: np.ndarray
     ) -> np.ndarray:
         """Score queries[of_queries[i]] against candidates[of_candidates[i]] alone, for each i, on the CPU."""
 
-    def backward(self, queries: Tensor, candidates: Tensor, slopes: Tensor, candidate_gradient: Tensor) -> Tensor:
-        """Given the loss's (q, c) slopes in the scores, fill `candidate_gradient` and return the queries' gradient."""
+    @abstractmethod
+    def backward(
+        self, queries: Tensor, candidates: Tensor, slopes: Tensor, candidate_gradient: Tensor, grain: float = 0
+    ) -> Tensor:
+        """Given the loss's (q, c) slopes in the scores, fill `candidate_gradient` and return the queries' gradient.
+
+        Slopes smaller than `grain` may be rounded at random.
+        """
+
+    @abstractmethod
+    def backward_alongside(self, queries: Tensor, candidates: Tensor, slopes: Tensor, query_gradient: Tensor) -> None:
+        """Where query i met candidate i alone: add to `query_gradient`, and replace the candidates by theirs."""
+
+    def alongside(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        """Score query i against candidate i."""
+        if not queries.is_cpu:
+            return self.formula(queries, candidates)
+        places = np.arange(len(queries))
+        return torch.from_numpy(self.paired(queries, places, candidates, places))
 
 
-class Dot:
+class Dot(Kernel):
     """The inner product: one matrix product forward, and two backward."""
+
+    def formula(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        return (queries * candidates).sum(-1)
 
     def scores(self, queries: Tensor, candidates: Tensor) -> Tensor:
         return product(queries, candidates.T)
@@ -35,9 +74,89 @@ class Dot:
     ) -> np.ndarray:
         return np.asarray(_paired_dots(queries.numpy(), of_queries, candidates.numpy(), of_candidates))
 
-    def backward(self, queries: Tensor, candidates: Tensor, slopes: Tensor, candidate_gradient: Tensor) -> Tensor:
+    def backward(
+        self, queries: Tensor, candidates: Tensor, slopes: Tensor, candidate_gradient: Tensor, grain: float = 0
+    ) -> Tensor:
         product(slopes.T, queries, out=candidate_gradient)
         return product(slopes, candidates)
+
+    def backward_alongside(self, queries: Tensor, candidates: Tensor, slopes: Tensor, query_gradient: Tensor) -> None:
+        query_gradient.addcmul_(candidates, slopes[:, None])
+        torch.mul(queries, slopes[:, None], out=candidates)
+
+
+class Distance(Kernel):
+    """Minus a distance, in float32: compiled loops on the CPU, and the formula elsewhere."""
+
+    def __init__(self, kind: int, distance: Callable[[Tensor, Tensor], Tensor]) -> None:
+        self._kind, self._distance = kind, distance
+
+    def formula(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        return -self._distance(queries, candidates)
+
+    def scores(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        if not queries.is_cpu:
+            return torch.cat([self.formula(some[:, None], candidates) for some in queries.split(_rows(candidates))])
+        if self._kind == distances.L2:
+            scores = product(queries, candidates.T)
+            distances.from_products(scores.numpy(), queries.numpy(), candidates.numpy())
+        else:
+            scores = queries.new_empty(len(queries), len(candidates))
+            distances.all_pairs(self._kind, queries.numpy(), candidates.numpy(), scores.numpy())
+        return scores
+
+    def paired(
+        self, queries: Tensor, of_queries: np.ndarray, candidates: Tensor, of_candidates: np.ndarray
+    ) -> np.ndarray:
+        codes = of_queries.astype(np.int64, copy=False), of_candidates.astype(np.int64, copy=False)
+        return np.asarray(distances.some_pairs(self._kind, queries.numpy(), codes[0], candidates.numpy(), codes[1]))
+
+    def backward(
+        self, queries: Tensor, candidates: Tensor, slopes: Tensor, candidate_gradient: Tensor, grain: float = 0
+    ) -> Tensor:
+        query_gradient = torch.zeros_like(queries)
+        candidate_gradient.zero_()
+        if queries.is_cpu:
+            given, gradients = (queries, candidates, slopes), (query_gradient, candidate_gradient)
+            distances.backward(self._kind, *_arrays(*given), float(grain), *_arrays(*gradients))
+            return query_gradient
+        for first in range(0, len(queries), _rows(candidates)):
+            some = slice(first, first + _rows(candidates))
+            query_gradient[some, None], more = self._plain_gradients(queries[some, None], candidates, slopes[some])
+            candidate_gradient += more
+        return query_gradient
+
+    def backward_alongside(self, queries: Tensor, candidates: Tensor, slopes: Tensor, query_gradient: Tensor) -> None:
+        if queries.is_cpu:
+            gradient = torch.zeros_like(candidates)
+            distances.backward_alongside(self._kind, *_arrays(queries, candidates, slopes, query_gradient, gradient))
+        else:
+            more, gradient = self._plain_gradients(queries, candidates, slopes)
+            query_gradient += more
+        candidates.copy_(gradient)
+
+    def _plain_gradients(self, queries: Tensor, candidates: Tensor, slopes: Tensor) -> tuple[Tensor, ...]:
+        inputs = queries.detach().requires_grad_(), candidates.detach().requires_grad_()
+        return torch.autograd.grad(self.formula(*inputs), inputs, slopes)
+
+
+def _length(vectors: Tensor) -> Tensor:
+    return (vectors.square().sum(-1) + distances.TINY).sqrt()
+
+
+def _box(queries: Tensor, candidates: Tensor) -> Tensor:
+    centres, halves = queries.chunk(2, -1)
+    gaps, steep = (candidates - centres).abs(), 2 * halves + 1
+    return torch.where(gaps <= halves, gaps / steep, gaps * steep - halves * (steep - 1 / steep)).sum(-1)
+
+
+Kernel.DOT = Dot()
+Kernel.L1 = Distance(distances.L1, lambda queries, rows: (rows - queries).abs().sum(-1))
+Kernel.L2 = Distance(distances.L2, lambda queries, rows: _length(rows - queries))
+Kernel.MODULUS = Distance(
+    distances.MODULUS, lambda queries, rows: _length((rows - queries).unflatten(-1, (-1, 2))).sum(-1)
+)
+Kernel.BOX = Distance(distances.BOX, _box)
 
 
 def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
@@ -46,6 +165,14 @@ def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
         result: Tensor = torch.ops.mkldnn._linear_pointwise(left, right.T, None, "none", [], "")
         return result if out is None else out.copy_(result)
     return torch.mm(left, right, out=out)
+
+
+def _rows(candidates: Tensor) -> int:
+    return max(1, _PLAIN_ELEMENTS // candidates.numel())
+
+
+def _arrays(*tensors: Tensor) -> list[np.ndarray]:
+    return [tensor.numpy() for tensor in tensors]
 
 
 @njit(nogil=True, cache=True, fastmath=True)

@@ -1,4 +1,4 @@
-"""Steer the N3 penalty by validation facts, within one run.
+"""Steer the regulariser by validation facts, within one run.
 
 The best weight differs tenfold between graphs, and their shape foretells it only roughly. But it shows
 in the scores: with too little penalty the model is overconfident about held-out facts, and with too much it is
@@ -17,13 +17,14 @@ _MOST_CHANGE = 1.6
 _LIMITS = 1e-4, 0.3
 
 
-def steered(n3: float, aim: float, embedding: Embedding, queries: np.ndarray, threads: int) -> float:
+def steered(strength: float, aim: float, embedding: Embedding, queries: np.ndarray, threads: int) -> float:
     """Give the weight to go on with, judging by held-out (anchor, direction, answer) rows.
 
     `aim` is the factor on the scores that should fit them best: under 1, the model is left overconfident.
     """
     change = (aim / max(best_factor(aim, embedding, queries, threads), 1e-3)) ** _GAIN
-    return float(np.clip(n3 * np.clip(change, 1 / _MOST_CHANGE, _MOST_CHANGE), *_LIMITS))
+    limits = np.multiply(_LIMITS, embedding.model.recipe.strength)
+    return float(np.clip(strength * np.clip(change, 1 / _MOST_CHANGE, _MOST_CHANGE), *limits))
 
 
 def best_factor(aim: float, embedding: Embedding, queries: np.ndarray, threads: int) -> float:

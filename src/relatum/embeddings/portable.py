@@ -5,17 +5,38 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-EPSILON = 1e-20  # under Adagrad's square root
+EPSILON = 1e-20  # under the optimisers' square roots
+MEAN_DECAY, SQUARE_DECAY = 0.9, 0.999  # Adam's
+NEVER = -1e30  # the offset of a candidate that is no negative
+SOFTMAX, MARGIN, BINARY = range(3)
+
+
+class Loss(NamedTuple):
+    """The pairwise losses weight a query's negatives by the softmax of temperature x score + offset."""
+
+    kind: int
+    margin: float = 0.0  # the lead that MARGIN asks for, or what BINARY adds to every score
+    temperature: float = 0.0
 
 
 class Gradient(NamedTuple):
     """A step's gradient in one table. A row may stand in several places, and gets their sum."""
 
-    own_rows: Tensor  # (batch,): each query's anchor, or its relation
-    own: Tensor  # (batch, dim)
-    shared_rows: Tensor  # (candidates,): the rows that every query was compared with
+    own_rows: Tensor  # (n,): rows that one query or one run fetched
+    own: Tensor  # (n, dim)
+    shared_rows: Tensor  # (candidates,): the rows that every query used
     shared: Tensor  # (shards, candidates or more, dim): one term for each shard of the batch
     uses: Tensor  # (candidates,): how many of the batch's queries each one answers
+
+
+class Descent(NamedTuple):
+    """How a step moves a table. The penalty, strength x the sum of modulus^power, counts once for each use of a row."""
+
+    rate: float
+    strength: float
+    power: float
+    width: int  # the reals in a coordinate, of which the modulus is taken: 1 or 2
+    steps: int  # so far, with this one
 
 
 def gather(table: Tensor, rows: Tensor, out: Tensor) -> None:
@@ -23,28 +44,54 @@ def gather(table: Tensor, rows: Tensor, out: Tensor) -> None:
     out.copy_(table[rows])
 
 
-def softmax_slopes(scores: Tensor, targets: Tensor, offsets: Tensor) -> None:
-    """Replace scores by the slopes of the cross-entropy. `offsets` are added to all but each query's target."""
-    chosen = torch.arange(scores.shape[1], device=scores.device) == targets[:, None]
-    logits = scores.float() + torch.where(chosen, 0, offsets)
-    scores.copy_(logits.softmax(1) - chosen.float())
+def slopes(scores: Tensor, targets: Tensor, offsets: Tensor, barred: Tensor, run: int, loss: Loss) -> None:
+    """Replace scores by the loss's slopes in them.
 
-
-def adagrad(
-    weights: Tensor, squares: Tensor, gradient: Gradient, rate: float, n3: float, width: int, part: int, parts: int
-) -> None:
-    """Take a step in the rows that the gradient touches and that `part` owns.
-
-    The N3 penalty, the cubed moduli of coordinates `width` reals wide, applies once for each use of a row in a fact.
+    The answers of a query's own run are candidates for certain, so they take no offset. `barred` marks the pairs that
+    are no negatives; it may have no rows.
     """
+    chosen = torch.arange(scores.shape[1], device=scores.device) == targets[:, None]
+    certain = chosen.unflatten(0, (-1, run)).any(1).repeat_interleave(run, 0)
+    shifts, values = torch.where(certain, 0, offsets), scores.float()
+    if len(barred):
+        shifts = shifts.masked_fill(barred & ~chosen, NEVER)
+    if loss.kind == SOFTMAX:
+        scores.copy_((values + shifts).softmax(1) - chosen.float())
+        return
+    shifts, own = shifts.masked_fill(chosen, NEVER), values.gather(1, targets[:, None])
+    weights = (loss.temperature * values + shifts).softmax(1) * (shifts > NEVER / 2)
+    if loss.kind == MARGIN:
+        pushes = weights * (loss.margin - own + values > 0)
+        pull = pushes.sum(1, keepdim=True)
+    else:
+        pushes, pull = weights * (values + loss.margin).sigmoid(), (-own - loss.margin).sigmoid()
+    scores.copy_(pushes - pull * chosen)
+
+
+def descend(
+    weights: Tensor, squares: Tensor, means: Tensor, gradient: Gradient, descent: Descent, part: int, parts: int
+) -> None:
+    """Step in the rows that the gradient touches and that `part` owns, by Adam or, without `means`, by Adagrad."""
     touched = torch.cat([gradient.shared_rows, gradient.own_rows])
     terms = torch.cat([gradient.shared[:, : len(gradient.shared_rows)].float().sum(0), gradient.own])
     uses = torch.cat([gradient.uses, torch.ones_like(gradient.own_rows)])
     owned = touched % parts == part
     rows, slots = touched[owned].unique(return_inverse=True)
     counts = torch.zeros_like(rows).index_add_(0, slots, uses[owned])
-    coordinates = weights[rows].unflatten(1, (-1, width))
-    penalty = (coordinates * coordinates.norm(dim=2, keepdim=True)).flatten(1)
-    total = (3 * n3 * counts[:, None] * penalty).index_add_(0, slots, terms[owned])
-    squares[rows] += total * total
-    weights[rows] -= rate * total / (squares[rows] + EPSILON).sqrt()
+    coordinates = weights[rows].unflatten(1, (-1, descent.width))
+    moduli = (coordinates.square().sum(2, keepdim=True) + EPSILON).sqrt()
+    penalty = descent.strength * descent.power * (coordinates * moduli ** (descent.power - 2)).flatten(1)
+    total = (counts[:, None] * penalty).index_add_(0, slots, terms[owned])
+    if len(means):
+        means[rows], squares[rows] = (
+            means[rows].lerp(total, 1 - MEAN_DECAY),
+            squares[rows].lerp(total**2, 1 - SQUARE_DECAY),
+        )
+        weights[rows] -= adam_rate(descent) * means[rows] / (squares[rows] + EPSILON).sqrt()
+    else:
+        squares[rows] += total * total
+        weights[rows] -= descent.rate * total / (squares[rows] + EPSILON).sqrt()
+
+
+def adam_rate(descent: Descent) -> float:
+    return float(descent.rate * (1 - SQUARE_DECAY**descent.steps) ** 0.5 / (1 - MEAN_DECAY**descent.steps))

@@ -1,5 +1,6 @@
 """Batches of queries, and the candidates that a batch shares."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -8,90 +9,168 @@ import torch
 from numba import njit
 from torch import Tensor
 
-from relatum.data.graph import queries_of
+from relatum.data.graph import Graph, run_starts
+from relatum.embeddings.portable import NEVER
+from relatum.embeddings.settings import Settings
 from relatum.runtime.threads import share
 
 ALIGNMENT = 32  # candidates are padded to a multiple of this, since each new shape of product is compiled afresh
 _AHEAD = 32  # batches made in one go, since a step pushes the sampler out of the caches
 _SPARSE = 5  # facts for each entity
-_NEVER = -1e30  # the offset of padding
+_LEAST_RUNS = 16  # in a batch, and in the mean relation
 
 
 class Batch(NamedTuple):
-    anchors: Tensor
-    relations: Tensor
-    targets: Tensor  # each query's answer, as a place among the candidates
+    own: Tensor  # each query's anchor; then, if the answers are not candidates, each query's answer
+    relations: Tensor  # one direction for each run of queries
+    targets: Tensor  # each query's answer, as a place among the candidates; or else all the last place, of padding
     candidates: Tensor  # distinct entities, then padding
     offsets: Tensor  # added to each candidate's score where it is a negative
     uses: Tensor  # how many queries each candidate answers; has no padding
+    queries: np.ndarray  # numbers in `Graph.queries`
+    drawn: np.ndarray  # the uniform draws
 
 
 class Sampler:
-    """Draws a sampled softmax's batches: the candidates are the batch's own answers and uniform draws.
+    """Draws batches whose queries share their candidates: uniform draws and, unless `apart`, their own answers.
 
-    Subtracting the logarithm of a candidate's chance to be drawn makes the loss estimate the full softmax's.
-    With `negatives=None`, every entity is a candidate.
+    Subtracting the logarithm of a candidate's chance to be drawn makes the loss estimate that over all entities.
 
     On a sparse graph, a fact's two queries go in one batch. Each anchor is then a candidate too, at no cost, and
     there it is the wrong answer that a model most likes to give. On a dense graph, this would cost accuracy.
     """
 
-    def __init__(self, facts: np.ndarray, entities: int, batch: int, negatives: int | None) -> None:
-        self._queries, self._entities, self._negatives = queries_of(facts), entities, negatives
-        self._places = np.full(entities, -1, np.int64)
-        self.steps = -(-len(self._queries) // batch)
-        self.most_queries = -(-len(self._queries) // self.steps)
-        if negatives is None:
-            self._offsets = np.zeros(entities, np.float32)
-        else:
-            frequency = np.bincount(self._queries[:, 2], minlength=entities) / len(self._queries)
-            missed = (1 - frequency) ** self.most_queries * (1 - 1 / entities) ** negatives
-            self._offsets = -np.log(np.maximum(1 - missed, 1e-30)).astype(np.float32)
-        distinct = entities if negatives is None else min(entities, self.most_queries + negatives)
+    def __init__(self, graph: Graph, settings: Settings, longest_run: int = 1, types: np.ndarray | None = None) -> None:
+        """`types` codes each entity's type. Without it, each entity is a type of its own."""
+        self._graph, self._queries, self._sampling = graph, graph.queries(), settings.sampling
+        entities, counts = len(graph.entities), np.bincount(graph.facts[:, 1], minlength=len(graph.relations))
+        self._draws = None if settings.negatives >= entities else settings.negatives
+        self.apart = settings.sampling in ("uniform", "bernoulli")
+        most = min(longest_run, settings.batch // _LEAST_RUNS, len(graph) // (4 * len(counts)))
+        self.run: int = 2 ** int(np.log2(max(most, 1)))
+        self._counts, self._runs = counts, -(-counts // self.run)
+        runs = int(self._runs.sum()) * (1 if settings.sampling == "bernoulli" else 2)
+        self.steps = -(-runs // (settings.batch // self.run))
+        self.most_queries = -(-runs // self.steps) * self.run
+        distinct = min(entities, settings.negatives + self.most_queries * (not self.apart)) + self.apart
         self.most_candidates = -(-distinct // ALIGNMENT) * ALIGNMENT
+        self._places = np.full(entities, -1, np.int64)
+        self._offsets = self._log_offsets()
+        self._spans = np.stack(graph.answers.spans(*self._queries.T[:2]), 1) if settings.filtered else None
+        self._scratch = defaultdict[int, np.ndarray](lambda: np.zeros(entities, np.uint32))  # for each thread
+        self._types, self._fits = np.arange(entities) if types is None else types, None
+        if settings.sampling == "typed":
+            self._fits = np.zeros((2 * len(counts), self._types.max() + 1), bool)
+            self._fits[self._queries[:, 1], self._types[self._queries[:, 2]]] = True
 
     def epoch(self, random: np.random.Generator, device: torch.device) -> Iterator[Batch]:
-        facts = len(self._queries) // 2
-        order: np.ndarray
-        if facts < _SPARSE * self._entities:
-            order = (random.permutation(facts)[:, None] + [0, facts]).ravel()
+        runs, facts = self._fact_runs(random), len(self._graph)
+        if self._sampling == "bernoulli":
+            heads = random.random(len(runs)) < self._head_chances()[self._graph.facts[runs[:, 0], 1]]
+            order = (runs + facts * heads[:, None])[random.permutation(len(runs))]
+        elif facts < _SPARSE * len(self._places):
+            order = (runs[random.permutation(len(runs)), None] + [[0], [facts]]).reshape(-1, self.run)
         else:
-            order = random.permutation(2 * facts)
+            order = np.concatenate([runs, runs + facts])[random.permutation(2 * len(runs))]
         for first in range(0, self.steps, _AHEAD):
             steps = range(first, min(first + _AHEAD, self.steps))
             yield from [self._batch(order[share(len(order), step, self.steps)], random, device) for step in steps]
 
-    def _batch(self, chosen: np.ndarray, random: np.random.Generator, device: torch.device) -> Batch:
-        if self._negatives is None:
-            draws = np.arange(self._entities)
-        else:
-            draws = random.integers(self._entities, size=self._negatives)
-        arrays = _assemble(self._queries, chosen, draws, self._offsets, self._places)
-        return Batch(*(torch.from_numpy(array).to(device) for array in arrays))
+    def barred(self, batch: Batch, shard: slice, part: int = 0) -> Tensor:
+        """Mark the candidates that are no negatives for these queries. With nothing to mark, there are no rows."""
+        queries, size = batch.queries[shard], len(batch.candidates)
+        if self._spans is None and self._fits is None:
+            return torch.empty(0, size, dtype=torch.bool)
+        candidates = batch.candidates[: len(batch.uses)].cpu().numpy()
+        marks = np.zeros((len(queries), size), bool)
+        if self._fits is not None:  # uniform draws stay, or nothing would push the other types down
+            fits = self._fits[:, self._types[candidates]] | np.isin(candidates, batch.drawn)
+            marks[:, : len(candidates)] = ~fits[self._queries[queries, 1]]
+        if self._spans is not None:
+            _mark_known(self._spans[queries], self._graph.answers.entities, candidates, self._scratch[part], marks)
+        return torch.from_numpy(marks).to(batch.candidates.device)
+
+    def _fact_runs(self, random: np.random.Generator) -> np.ndarray:
+        """Cut each relation's facts into runs. Its last run is filled up from its first."""
+        if self.run == 1:
+            return np.arange(len(self._graph))[:, None]
+        shuffled = random.permutation(len(self._graph))
+        shuffled = shuffled[np.argsort(self._graph.facts[shuffled, 1], kind="stable")]
+        of_relations = zip(np.split(shuffled, self._counts.cumsum()[:-1]), self._runs, strict=True)
+        return np.concatenate([np.resize(facts, (runs, self.run)) for facts, runs in of_relations])
+
+    def _head_chances(self) -> np.ndarray:
+        """Wang et al., 2014: corrupt the head more often where a head has many tails."""
+        index = self._graph.answers
+        heads, tails = np.bincount(index.keys % index.directions, minlength=index.directions).reshape(-1, 2).T
+        return np.asarray(tails / np.maximum(heads + tails, 1))
+
+    def _log_offsets(self) -> np.ndarray:
+        entities, (_, directions, answers) = len(self._places), self._queries.T
+        if self._draws is None or self._sampling == "typed":
+            return np.zeros(entities, np.float32)
+        missed = np.full(entities, (1 - 1 / entities) ** self._draws)
+        if self.run == 1 and not self.apart:
+            missed *= (1 - np.bincount(answers, minlength=entities) / len(answers)) ** self.most_queries
+        elif not self.apart:
+            keys = np.sort(directions.astype(np.int64) * entities + answers)
+            starts = run_starts(keys)
+            relations, answers = keys[starts] // entities // 2, keys[starts] % entities
+            in_run = 1 - (1 - np.diff(starts, append=len(keys)) / self._counts[relations]) ** self.run
+            in_any = np.bincount(answers, in_run * self._runs[relations] / (2 * self._runs.sum()), entities)
+            missed *= (1 - in_any) ** (self.most_queries // self.run - 1)
+        return np.asarray(-np.log(np.maximum(1 - missed, 1e-30)), np.float32)
+
+    def _batch(self, runs: np.ndarray, random: np.random.Generator, device: torch.device) -> Batch:
+        entities = len(self._places)
+        draws = np.arange(entities) if self._draws is None else random.integers(entities, size=self._draws)
+        arrays = _assemble(self._queries, runs, draws, self._offsets, self._places, self.apart)
+        own, relations, targets, candidates, offsets, uses = (torch.from_numpy(array).to(device) for array in arrays)
+        return Batch(own, relations, targets, candidates, offsets, uses, runs.ravel(), draws)
 
 
 @njit(nogil=True, cache=True)
 def _assemble(
-    queries: np.ndarray, chosen: np.ndarray, draws: np.ndarray, offsets: np.ndarray, places: np.ndarray
+    queries: np.ndarray, runs: np.ndarray, draws: np.ndarray, offsets: np.ndarray, places: np.ndarray, apart: bool
 ) -> tuple[np.ndarray, ...]:
     """Make the arrays of a `Batch`. `places` is scratch space with an entry per entity, all -1 before and after."""
-    size = len(chosen)
-    columns = np.empty((3, size), np.int64)
-    for i in range(size):
-        for column in range(3):
-            columns[column, i] = queries[chosen[i], column]
+    size = runs.size
+    own, relations, targets = np.empty(2 * size, np.int64), np.empty(len(runs), np.int64), np.empty(size, np.int64)
+    for i, query in enumerate(runs.ravel()):
+        own[i], own[size + i] = queries[query, 0], queries[query, 2]
+    for i in range(len(runs)):
+        relations[i] = queries[runs[i, 0], 1]
     candidates = np.zeros(size + len(draws) + ALIGNMENT, np.int64)
     uses, count = np.zeros(len(candidates), np.int64), 0
-    for i in range(size + len(draws)):
-        entity = columns[2, i] if i < size else draws[i - size]
+    for i in range(size if apart else 0, size + len(draws)):
+        entity = own[size + i] if i < size else draws[i - size]
         if places[entity] < 0:
             places[entity], candidates[count] = count, entity
             count += 1
         if i < size:
-            columns[2, i] = places[entity]
+            targets[i] = places[entity]
             uses[places[entity]] += 1
-    padded = np.full(-(-count // ALIGNMENT) * ALIGNMENT, _NEVER, np.float32)
+    padded = np.full(-(-(count + apart) // ALIGNMENT) * ALIGNMENT, NEVER, np.float32)
     for place in range(count):
         padded[place] = offsets[candidates[place]]
         places[candidates[place]] = -1
-    return columns[0], columns[1], columns[2], candidates[: len(padded)], padded, uses[:count]
+    if apart:
+        targets[:] = len(padded) - 1
+    return own if apart else own[:size], relations, targets, candidates[: len(padded)], padded, uses[:count]
+
+
+@njit(nogil=True, cache=True)
+def _mark_known(
+    spans: np.ndarray, answers: np.ndarray, candidates: np.ndarray, places: np.ndarray, marks: np.ndarray
+) -> None:
+    """answers[spans[i, 0]:spans[i, 1]] are query i's known answers. `places` is all 0 before and after."""
+    places[candidates] = np.arange(1, len(candidates) + 1)
+    found = np.empty(len(candidates) + 1, np.bool_)  # the first takes the misses, which saves a branch
+    for i in range(len(spans)):
+        found[:] = False
+        for entity in answers[spans[i, 0] : spans[i, 1]]:
+            found[places[np.uintp(entity)]] = True
+        row, hits = marks[i], found[1:]
+        for j in range(len(hits)):
+            row[j] |= hits[j]
+    places[candidates] = 0

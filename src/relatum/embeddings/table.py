@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from relatum.embeddings import compiled, portable
-from relatum.embeddings.portable import Gradient
+from relatum.embeddings.portable import Descent, Gradient
 
 
 def operations(device: torch.device) -> ModuleType:
@@ -14,17 +14,19 @@ def operations(device: torch.device) -> ModuleType:
 
 
 class Table:
-    """Float32 rows under row-sparse Adagrad with the N3 penalty."""
+    """Float32 rows under a row-sparse optimiser. A shared array is a table whose rows every step touches."""
 
-    def __init__(self, weights: Tensor, reals_per_coordinate: int) -> None:
-        self.weights, self.squares = weights, torch.zeros_like(weights)
-        self._width = reals_per_coordinate
-        self._operations = operations(weights.device)
+    def __init__(self, weights: Tensor, pace: float, optimiser: str) -> None:
+        self.weights, self.rows = weights, weights.view(len(weights), -1) if weights.dim() > 1 else weights.view(1, -1)
+        self.squares = torch.zeros_like(self.rows)
+        self.means = torch.zeros_like(self.rows if optimiser == "adam" else self.rows[:0])
+        self._pace, self._operations = pace, operations(weights.device)
 
     def fetch(self, rows: Tensor, out: Tensor) -> Tensor:
-        self._operations.gather(self.weights, rows, out)
+        self._operations.gather(self.rows, rows, out)
         return out
 
-    def update(self, gradient: Gradient, rate: float, n3: float, part: int, parts: int) -> None:
+    def update(self, gradient: Gradient, descent: Descent, part: int, parts: int) -> None:
         """Update one of `parts` disjoint sets of rows. The parts may run at once."""
-        self._operations.adagrad(self.weights, self.squares, gradient, rate, n3, self._width, part, parts)
+        paced = descent._replace(rate=descent.rate * self._pace)
+        self._operations.descend(self.rows, self.squares, self.means, gradient, paced, part, parts)

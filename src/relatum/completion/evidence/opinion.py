@@ -21,6 +21,7 @@ _FLOOR = -20.0
 class Opinion:
     def __init__(self, embedding: Embedding, learned: Links) -> None:
         self.embedding, self._learned = embedding, learned
+        self._width = embedding.queries(*np.zeros((2, 1), np.int64)).shape[1]
         self._panels: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def columns(
@@ -31,18 +32,15 @@ class Opinion:
         embedding = self.embedding
         keys, places = np.unique(directions * embedding.entities + entities, return_inverse=True)
         distinct_directions, anchors = np.divmod(keys, embedding.entities)
-        queries, totals = (
-            torch.empty(len(keys), embedding.entity_rows.shape[1], dtype=torch.float32),
-            np.empty((2, len(keys)), np.float32),
-        )
+        queries, totals = torch.empty(len(keys), self._width, dtype=torch.float32), np.empty((2, len(keys)), np.float32)
         starts = run_starts(distinct_directions).tolist()
         for start, stop in zip(starts, [*starts[1:], len(keys)], strict=True):
             direction = int(distinct_directions[start])
             panel, offsets = self._panel(direction)
-            rivals, relation = embedding.entity_rows[panel], embedding.relation_rows[direction].expand(_ROWS, -1)
+            rivals, repeated = embedding.entity_rows[panel], np.full(_ROWS, direction)
             for first in range(start, stop, _ROWS):
                 some = slice(first, min(first + _ROWS, stop))
-                padded = embedding.model.query(embedding.entity_rows[np.resize(anchors[some], _ROWS)], relation)
+                padded = embedding.queries(np.resize(anchors[some], _ROWS), repeated)
                 scores = embedding.model.kernel.scores(padded, rivals).add_(torch.from_numpy(offsets))
                 queries[some], tops = padded[: some.stop - first], scores.amax(1, keepdim=True)
                 shares = scores.sub_(tops).exp_().numpy()

@@ -1,0 +1,1 @@
+"""Studies of data and of models: inference patterns, capacity and comparisons."""
