@@ -37,7 +37,7 @@ def gather(table: Tensor, rows: Tensor, out: Tensor) -> None:
 
 
 def slopes(scores: Tensor, targets: Tensor, offsets: Tensor, barred: Tensor, run: int, loss: Loss) -> None:
-    arrays = _bits(scores), targets.numpy(), offsets.numpy(), barred.numpy()
+    arrays = _bits(scores), targets.numpy(), offsets.numpy(), barred.view(torch.uint8).numpy()
     _slopes(*arrays, run, loss.kind, f32(loss.margin), f32(loss.temperature))
 
 
@@ -147,7 +147,7 @@ def _slopes(
             if len(barred):
                 bars, its = barred[i], masked
                 for j in range(size):
-                    masked[j] = f32(NEVER) if bars[j] else shifts[j]
+                    masked[j] = shifts[j] + f32(NEVER) * f32(bars[j])
             its[target] = 0 if kind == SOFTMAX else NEVER
             total = _weigh(row, its, f32(1) if kind == SOFTMAX else temperature, work)
             its[target] = 0
