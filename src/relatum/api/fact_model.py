@@ -170,7 +170,7 @@ class FactModel:
     def vectors(self, of: str = "entities") -> pl.DataFrame:
         """Give a row for each of the "entities" or "relations": `id`, `name`, then the columns v0, v1 and so on.
 
-        A relation's vector is the one that predicts tails. ComplEx's columns are (real, imaginary) pairs.
+        A relation's vector is the one that predicts tails.
         """
         if self._predictor.embedded is None:
             raise InputError("A model of rules has no vectors. Train with --model auto, or with an embedding model.")

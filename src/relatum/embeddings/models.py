@@ -16,7 +16,10 @@ class TransE(Model):
     """Bordes et al., 2013: score = -|h + r - t|, in the L2 norm."""
 
     kernel = Kernel.L2
-    recipe = Recipe(dim=0.5, learning_rate=1.5, regulariser="lp", strength=0.03)
+    recipe = Recipe(dim=0.5, learning_rate=0.75, regulariser="lp", strength=0.02, aim=0.95)
+
+    def tables(self, dim: int) -> Tables:
+        return Tables(entity=Weights(dim), relation=Weights(dim, penalised=False))
 
     def query(self, anchor: Tensor, relation: Tensor) -> Tensor:
         return anchor + relation
@@ -83,8 +86,11 @@ class SimplE(Model):
     An entity's row has (head, tail) pairs, and a relation's (r, r_inverse) pairs.
     """
 
-    recipe = Recipe(dim=2, regulariser="dura", strength=2)
+    recipe = Recipe(dim=2, epochs=1.5, learning_rate=0.45, regulariser="dura", strength=1.5, aim=0.97)
     reals_per_coordinate = 2
+
+    def tables(self, dim: int) -> Tables:
+        return Tables(entity=Weights(dim), relation=Weights(dim, pace=1.5))
 
     def query(self, anchor: Tensor, relation: Tensor) -> Tensor:
         return _swapped(anchor * relation) / 2

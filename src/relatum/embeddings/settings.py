@@ -145,8 +145,9 @@ class Wishes:
             dim, epochs, negatives = 128, 2 * epochs / 3, negatives // 2
         dim = self.dim or int(scale * recipe.dim * dim)
         rate = recipe.learning_rate * round(np.interp(degree, [10, 30], [0.5, 0.3]), 2)
-        if model.kernel not in (Kernel.DOT, Kernel.L2):  # the terms of a longer sum are smaller
-            strength, rate = strength * dim / 256, rate * (256 / dim) ** 0.5
+        if model.kernel is not Kernel.DOT:  # a distance over more coordinates needs smaller ones
+            rate *= (256 / dim) ** 0.5
+            strength *= 1 if model.kernel is Kernel.L2 else dim / 256
         softmax, regulariser = self._loss == "softmax", self._regulariser
         if not softmax:  # among distances, a binary loss's margin holds the scale by itself
             strength *= 0.4 if self._loss == "margin" or model.kernel is Kernel.DOT else 0.01
