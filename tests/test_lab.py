@@ -40,7 +40,9 @@ def test_complex_learns_the_patterns_and_fits_any_truth(cli):
 def test_each_counterexample_stops_its_model(cli, monkeypatch):
     monkeypatch.setattr(capacity, "_STEPS", 1)
     monkeypatch.setattr(capacity, "DIMS", (2,))
-    rows = [line.split() for line in cli("capacity", "--model", "DistMult,TransE", "--model", "RotatE").out.splitlines()]
+    rows = [
+        line.split() for line in cli("capacity", "--model", "DistMult,TransE", "--model", "RotatE").out.splitlines()
+    ]
     assert {row[0]: row[-3:] for row in rows if len(row) == 6 and row[0] in MODELS} == {
         "DistMult": ["no", "yes", "yes"], "TransE": ["yes", "no", "no"], "RotatE": ["yes", "yes", "no"],
     }  # fmt: skip

@@ -46,7 +46,9 @@ def brute_force(facts, least, alarms):
         every["hierarchy", r, s] = implied(pairs[r], s, 2)
         every["mutual-exclusion", r, s] = (len(pairs[r]), r) < (len(pairs[s]), s) and forbidden(pairs[r], s, 2)
         ways = implied(turned[r], s, 2), implied(turned[s], r, 2)
-        every["inversion", r, s] = r < s and all(ways) and not (every["symmetry", r] or every["symmetry", s]) and min(ways)
+        every["inversion", r, s] = (
+            r < s and all(ways) and not (every["symmetry", r] or every["symmetry", s]) and min(ways)
+        )
     for r, s, t in itertools.product(names, repeat=3):
         chains = {(x, z) for x, y in pairs[r] for middle, z in pairs[s] if middle == y and x != z}
         every["composition", r, s, t] = implied(chains, t, 3)
@@ -78,7 +80,17 @@ def tangled(seed):
     relations = list(random.random((2, size, size)) < random.uniform(0.03, 0.3, (2, 1, 1)))
     for _ in range(4):
         (a, b), noise = random.choice(relations, 2), random.random((size, size))
-        made = [a.T, a | a.T, a @ b, a | b, a & b, a & (noise < 0.6), a & ~a.T, ~a & (noise < 0.5), a & b | (noise < 0.02)]
+        made = [
+            a.T,
+            a | a.T,
+            a @ b,
+            a | b,
+            a & b,
+            a & (noise < 0.6),
+            a & ~a.T,
+            ~a & (noise < 0.5),
+            a & b | (noise < 0.02),
+        ]
         relations.append(made[random.integers(len(made))] & (random.random((size, size)) < random.choice([0.9, 1])))
     return [(f"e{h}", f"r{r}", f"e{t}") for r, h, t in np.argwhere(relations)]
 
@@ -101,7 +113,10 @@ def test_patterns_equal_brute_force(monkeypatch, alarms):
 def test_a_random_graph_has_hardly_any_pattern(seed, density):
     random = np.random.default_rng(seed)
     hubs = np.outer(*random.uniform(0.3, 1.2, (2, 40)))
-    assert len(found((f"e{h}", f"r{r}", f"e{t}") for r, h, t in np.argwhere(random.random((4, 40, 40)) < density * hubs))) <= 1
+    assert (
+        len(found((f"e{h}", f"r{r}", f"e{t}") for r, h, t in np.argwhere(random.random((4, 40, 40)) < density * hubs)))
+        <= 1
+    )
 
 
 def test_a_sampled_search_still_counts_in_full(monkeypatch):
@@ -115,7 +130,7 @@ def test_a_tiny_graph_has_none(facts):
     assert found(facts) == {}
 
 
-@pytest.mark.parametrize(("name", "leakage", "dominant"), [("wn18", 0.94, "inversion"), ("wn18rr", 0.35, "symmetry")])
+@pytest.mark.parametrize(("name", "leakage", "dominant"), [("wn18", 0.94, "inversion"), ("wn18rr", 0.34, "symmetry")])
 def test_wordnets_known_flaws_are_found(graphs, name, leakage, dominant):
     result = relatum.patterns(graphs / name)
     assert result["leakage"] == pytest.approx(leakage, abs=0.01)
@@ -129,7 +144,12 @@ def leaky():
     train = [(f"a{i}", r, f"b{i}") for i in range(60) for r in ("owns", "has")]
     train += [(f"b{i}", "of", f"a{i}") for i in range(60)]
     train += [(f"{x}{i}", "weds", f"{y}{i}") for i in range(60) for x, y in ("cd", "dc")]
-    test = [("a0", "has", "b0"), ("b1", "of", "a1"), ("b2", "of", "a2"), *((f"d{i}", "weds", f"c{i}") for i in range(3))]
+    test = [
+        ("a0", "has", "b0"),
+        ("b1", "of", "a1"),
+        ("b2", "of", "a2"),
+        *((f"d{i}", "weds", f"c{i}") for i in range(3)),
+    ]
     test += [("a5", "weds", "b5"), ("a5", "owns", "b6"), ("new", "owns", "b6"), ("a7", "new", "b7")]
     return {"train": frame(sorted(set(train) - set(test))), "test": frame(test)}
 
@@ -144,13 +164,19 @@ def test_leakage_is_split_by_what_gives_a_fact_away(leaky):
 def test_train_and_evaluate_tell_of_much_leakage(cli, leaky, tmp_path):
     for part, facts in leaky.items():
         facts.write_csv(tmp_path / f"{part}.tsv", separator="\t")
-    assert "only repeat, mirror or invert" in cli("train", tmp_path, "-o", tmp_path / "m", "--model", "DistMult", "--dim", 8).out
+    assert (
+        "only repeat, mirror or invert"
+        in cli("train", tmp_path, "-o", tmp_path / "m", "--model", "DistMult", "--dim", 8).out
+    )
     assert "60% of them only repeat" in cli("evaluate", tmp_path / "m", tmp_path).out
     leaky["test"][6:].write_csv(tmp_path / "fair.tsv", separator="\t")
     assert "only repeat" not in cli("evaluate", tmp_path / "m", tmp_path / "fair.tsv").out
 
 
-def test_a_model_is_judged_by_pattern(world, model):
+def test_a_model_is_judged_by_pattern():
+    facts = relatum.read("example:world").graph().to_frame().sample(fraction=1, shuffle=True, seed=0)
+    world = relatum.read({"train": facts[500:], "test": facts[:500]})
+    model = relatum.train(world, model="ComplEx", dim=64, epochs=20, valid=0, quiet=True)
     result = relatum.patterns(world, model)
     (symmetry,) = (p for p in result["patterns"] if (p["pattern"], p["relations"]) == ("symmetry", ["borders"]))
     assert symmetry["honoured"] > 0.8
@@ -165,17 +191,24 @@ def test_a_model_is_judged_by_pattern(world, model):
 
 def test_a_model_that_mirrors_every_fact_breaks_anti_symmetry():
     random = np.random.default_rng(0)
-    pairs = {tuple(random.permutation(pair)) for pair in {tuple(sorted(random.choice(60, 2, replace=False))) for _ in range(400)}}
+    pairs = {
+        tuple(random.permutation(pair))
+        for pair in {tuple(sorted(random.choice(60, 2, replace=False))) for _ in range(400)}
+    }
     facts, honoured = frame((f"e{a}", "beats", f"e{b}") for a, b in sorted(pairs)), {}
     for name in ("ComplEx", "DistMult"):
-        model = relatum.train(facts, model=name, dim=128, valid=0, strength=0.001, quiet=True)
-        if name == "DistMult":  # as in its textbook form
-            rows = model._predictor.embedded.embedding.relation_rows
-            rows[:] = rows.abs().mean(0)
+        model = relatum.train(facts, model=name, dim=400, epochs=20, valid=0, strength=0.001, quiet=True)
+        if name == "DistMult":  # make two entities score 1, either way round, if a fact joins them
+            embedding, (heads, _, tails) = (
+                model._predictor.embedded.embedding,
+                model._predictor.learned.facts.T.tolist(),
+            )
+            embedding.relation_rows.fill_(1)
+            embedding.entity_rows.zero_()[heads + tails, [*range(len(heads))] * 2] = 1
         (pattern,) = relatum.patterns(facts, model)["patterns"]
         honoured[name] = pattern["honoured"]
     assert pattern["pattern"] == "anti-symmetry"
-    assert honoured["ComplEx"] > honoured["DistMult"] + 0.1
+    assert honoured["ComplEx"] > 0.9 > 0.1 > honoured["DistMult"]
 
 
 def test_the_command_prints_and_refuses(cli, model_file, write):

@@ -87,7 +87,12 @@ def shared_for(name):
     # One filter copies the image, whose lines are h0, r0, h1, r1, 0, r2. The query is then (relu(h0) + r1, r2, 1).
     filters, projection = torch.zeros(4, 1, 3, 3), torch.zeros(2, 6, 4)
     filters[0, 0, 1, 1] = projection[0, 0, 0] = projection[0, 3, 0] = projection[1, 5, 0] = 1
-    return {"filters": filters, "filter_biases": torch.zeros(4), "projection": projection.flatten(1), "lift": torch.zeros(2)}
+    return {
+        "filters": filters,
+        "filter_biases": torch.zeros(4),
+        "projection": projection.flatten(1),
+        "lift": torch.zeros(2),
+    }
 
 
 @pytest.mark.parametrize(("name", "kind"), cells(theory.FORCED))
@@ -160,7 +165,10 @@ def test_whatever_the_parameters_some_entities_break_an_unforced_rule(name, kind
         broken = False
         for changed in violations(name, kind, entities, relations, threshold):
             score = scorer(name, changed, relations, shared)
-            if name == "ConvE" and head[2] == body[-1][2]:  # one bias serves both facts, so it goes between them
+            if name == "ConvE" and kind in (
+                "composition",
+                "hierarchy",
+            ):  # one bias serves both facts, so it goes between them
                 changed[head[2], :, -1] += threshold - (score(*body[-1]) + score(*head)) / 2
                 score = scorer(name, changed, relations, shared)
             holds = all(score(*fact) > threshold for fact in body)
@@ -179,18 +187,21 @@ def test_a_linear_solve_fits_any_ground_truth(name):
     start = form.leads(facts)
     slopes = torch.stack([torch.autograd.grad(lead, free, retain_graph=True)[0].flatten() for lead in start])
     with torch.no_grad():
-        free += (slopes.pinverse() @ (torch.from_numpy(truths) - 0.5 - start)).view(free.shape)
+        free += (slopes.pinverse() @ (torch.from_numpy(truths).float() - 0.5 - start)).view(free.shape)
         assert (form.leads(facts) > 0).tolist() == truths.tolist()
     assert theory.FULLY_EXPRESSIVE[name]
 
 
 @pytest.mark.parametrize("name", ["RotatE", "BoxE", "TransE-L1"])
 def test_scaling_random_coordinates_fits_any_ground_truth_but_not_for_transe(name):
-    """Each coordinate adds a distance that scales with its entities and boxes, so a linear programme picks the scales."""
+    """A coordinate's distance scales with its entities and boxes, so a linear programme picks the scales."""
     (facts, truths), count = arbitrary_truth(4, 2, np.random.default_rng(0)), 1500
     truths[[0, 1, 8]] = False, True, True  # r(a, b) and r(b, a), but not r(a, a)
     embedding, model = random_embedding(name, 4, 2, 2 * count, spread=2), MODELS[name]
-    entities, relations = embedding.entity_rows.view(4, count, 2), embedding.relation_rows.view(2, -1, count, 2 - (name == "RotatE"))
+    entities, relations = (
+        embedding.entity_rows.view(4, count, 2),
+        embedding.relation_rows.view(2, -1, count, 2 - (name == "RotatE")),
+    )
     relations[:, 1:] = 0  # boxes of no width
     parts = [Textbook(model, entities[:, k], relations[:, :, k].flatten(1), {}, torch.zeros(())) for k in range(count)]
     distances, signs = -np.stack([part.leads(facts) for part in parts], 1), np.where(truths, 1, -1)

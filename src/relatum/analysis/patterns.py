@@ -141,10 +141,10 @@ def _minimal(patterns: list[Pattern]) -> Iterator[Pattern]:
 
     found = {key(pattern.kind, pattern.relations) for pattern in patterns}
     wider, narrower = defaultdict[int, list[int]](list), defaultdict[int, list[int]](list)
-    for kind, (narrow, *wide), _, _ in patterns:
-        if kind == "hierarchy" and key(kind, (*wide, narrow)) not in found:
-            wider[narrow] += wide
-            narrower[wide[0]].append(narrow)
+    for part, whole in (pattern.relations for pattern in patterns if pattern.kind == "hierarchy"):
+        if key("hierarchy", (whole, part)) not in found:
+            wider[part].append(whole)
+            narrower[whole].append(part)
     for pattern in patterns:
         kind, relations = pattern[:2]
         stronger = (

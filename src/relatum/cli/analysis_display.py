@@ -21,9 +21,7 @@ _WIDTH = 114
 
 def patterns(found: dict[str, Any], top: int) -> None:
     tested, judged = found["leakage"] is not None, "by_pattern" in found
-    say(
-        f"Patterns in {found['facts']:,} {'training ' * tested}facts, and the share that each kind implies:"
-    )
+    say(f"Patterns in {found['facts']:,} {'training ' * tested}facts, and the share that each kind implies:")
     say()
     columns = {"implied": "facts", "implied_in_test": "test facts"} if tested else {"implied": "facts"}
     rows = [

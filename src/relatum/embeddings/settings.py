@@ -149,6 +149,8 @@ class Wishes:
             rate *= (256 / dim) ** 0.5
             strength *= 1 if model.kernel is Kernel.L2 else dim / 256
         softmax, regulariser = self._loss == "softmax", self._regulariser
+        if regulariser == "lp":  # numbers are about 0.3, so a lower power bites harder
+            strength *= 0.3 ** ((3 if recipe.regulariser == "n3" else 2) - (self.power or 2))
         if not softmax:  # among distances, a binary loss's margin holds the scale by itself
             strength *= 0.4 if self._loss == "margin" or model.kernel is Kernel.DOT else 0.01
         steered = softmax and self.strength is None and regulariser != "none"
