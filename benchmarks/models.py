@@ -1,5 +1,6 @@
 """Each model's training and ranking, beside PyKEEN's and TorchKGE's, at one size and with 64 negatives a fact."""
 
+import math
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -50,7 +51,7 @@ def run(arguments):
     for name in arguments.embeddings or MODELS:
         rate, ranking = ours(split, name)
         pykeen_peer.model = loop.model = pykeen_model(name, pykeen_peer.facts)
-        rates, times = [peer_rate(pykeen_peer)], [pykeen_ranking(pykeen_peer, loop, name)]
+        rates, times = [peer_rate(pykeen_peer)], [pykeen_ranking(pykeen_peer, loop)]
         if name in _IN_TORCHKGE:
             torchkge_peer.model = _IN_TORCHKGE[name](split.entities, split.relations)
             rates.append(peer_rate(torchkge_peer))
@@ -105,17 +106,23 @@ def peer_rate(peer):
     return max(rates)
 
 
-def pykeen_ranking(peer, loop, name):
-    """Time the whole test set where that is quick, since a sample would multiply the fixed costs."""
+def pykeen_ranking(peer, loop):
+    """Find the best batch by the scoring alone. Where that is slow, count nothing else, which favours the peer.
+
+    Otherwise time the whole test set, since a sample would multiply the fixed costs.
+    """
     peer.model.eval()
+    test, estimates = tensor(peer.split.test), {}
     with torch.no_grad():
-        test = tensor(peer.split.test)
-        batch = 256 if name in ("DistMult", "ComplEx", "SimplE", "RESCAL", "TuckER", "ConvE") else 2
-        scoring = partial(peer.model.predict_t, test[:batch, :2])
-        scoring()
-        least = seconds(scoring, 2) * 2 * len(test) / batch
-    if least > 60:  # only the scoring is counted, which favours the peer
-        return least
+        for batch in (1, 4, 16, 64, 256, 1024):
+            scoring = partial(peer.model.predict_t, test[:batch, :2])
+            taken = min(seconds(scoring) for _ in range(2))
+            estimates[batch] = taken * 2 * len(test) / batch
+            if taken > 0.1 and estimates[batch] > 0.7 * estimates.get(batch // 4, math.inf):
+                break
+    batch = min(estimates, key=estimates.get)
+    if estimates[batch] > 40:
+        return estimates[batch]
     return seconds(lambda: loop.evaluate(batch_size=batch, use_tqdm=False))
 
 

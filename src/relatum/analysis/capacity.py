@@ -17,7 +17,7 @@ from relatum.runtime.progress import progress
 
 DIMS = 2, 4, 8, 16, 32, 64
 _DIM, _STEPS, _DECAY = 16, 600, 0.15  # for the patterns
-_LEAST_FIT = _LEAST_AUC = 0.9
+_LEAST_FIT, _LEAST_AUC, _LEAST_LEAD = 0.9, 0.9, 0.2
 _ENTITIES, _RELATIONS, _MOST_STEPS = 10, 3, 1_000  # of an arbitrary ground truth
 
 
@@ -53,7 +53,7 @@ def pattern_cell(model: Model, kind: str, seed: int) -> dict[str, Any]:
     solve = partial(_solved, model, kind, seed)
     (fit, auc), (_, control) = solve(control=False), solve(control=True)
     fits = fit >= _LEAST_FIT
-    learned = fits and auc >= _LEAST_AUC
+    learned = fits and auc >= max(_LEAST_AUC, control + _LEAST_LEAD)
     return {
         "theory": theory.PATTERNS.get(model.name, {}).get(kind), "learned": learned, "fits": fits, "fit": fit,
         "auc": auc, "control_auc": control, "note": theory.disagreement(model.name, kind, fits=fits, learned=learned),

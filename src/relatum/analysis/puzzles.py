@@ -5,26 +5,26 @@ from typing import NamedTuple
 import numpy as np
 
 X, Y, Z = R, S, T = range(3)
-_ENTITIES, _ROUNDS, _HIDDEN = 101, 4, 0.2  # a prime, so that no two rounds split the entities into groups
+_ENTITIES, _HIDDEN = 100, 0.2
 
 
 class Form(NamedTuple):
     """A *case* of a pattern is some facts about the same few entities. The last fact is the one that may be hidden."""
 
     facts: list[tuple[int, int, int]]
-    truths: list[str]  # of the facts, for each sort of case
+    truths: list[str]  # of the facts, in each round's sort of case
     undecided: tuple[str, ...] = ()  # sorts that the pattern allows, but does not decide: these are never hidden
     apart: bool = False  # whether each case has entities of its own
 
 
 FORMS = {
-    "symmetry": Form([(X, R, X), (X, R, Y), (Y, R, X)], ["011", "000"]),
-    "anti-symmetry": Form([(X, R, Y), (Y, R, X)], ["10", "01"], apart=True),
-    "inversion": Form([(Y, R, X), (X, R, Y), (Y, S, X)], ["011", "000"]),
-    "composition": Form([(X, R, Y), (Y, S, Z), (X, T, Z)], ["111", "100", "111", "010"]),
-    "hierarchy": Form([(X, R, Y), (X, S, Y)], ["11", "00", "00", "01"], undecided=("01",)),
+    "symmetry": Form([(X, R, X), (X, R, Y), (Y, R, X)], ["011", "000"] * 2),
+    "anti-symmetry": Form([(X, R, Y), (Y, R, X)], ["10", "01"] * 2, apart=True),
+    "inversion": Form([(Y, R, X), (X, R, Y), (Y, S, X)], ["011", "000"] * 2),
+    "composition": Form([(X, R, Y), (Y, S, Z), (X, T, Z)], ["111", "100", "010"]),
+    "hierarchy": Form([(X, R, Y), (X, S, Y)], ["11", "00"] * 4 + ["01"], undecided=("01",)),
     "intersection": Form([(X, R, Y), (X, S, Y), (X, T, Y)], ["111", "100", "111", "010"]),
-    "mutual-exclusion": Form([(X, R, Y), (X, S, Y)], ["10", "01"], apart=True),
+    "mutual-exclusion": Form([(X, R, Y), (X, S, Y)], ["10", "01"] * 2, apart=True),
 }
 
 
@@ -55,20 +55,31 @@ def puzzle(pattern: str, random: np.random.Generator, *, control: bool = False) 
     facts as any other, and tells nothing by itself. A control has the same last facts, but the truths of
     the others are shuffled among the cases."""
     form = FORMS[pattern]
-    shifts = [random.choice(_ENTITIES, _ROUNDS, replace=False) for _ in range(2)]
-    while len(set((shifts[0] + shifts[1]) % _ENTITIES)) < _ROUNDS:
-        shifts[1] = random.choice(_ENTITIES, _ROUNDS, replace=False)
-    xs, rounds = np.tile(np.arange(_ENTITIES), _ROUNDS), np.repeat(np.arange(_ROUNDS), _ENTITIES)
-    entities = np.stack([xs, xs + shifts[0][rounds], xs + shifts[0][rounds] + shifts[1][rounds]], 1) % _ENTITIES
-    entities = np.arange(entities.size).reshape(3, -1).T if form.apart else entities + _ENTITIES * np.arange(3)
+    entities, rounds = _matched(form, random), np.repeat(np.arange(len(form.truths)), _ENTITIES)
+    entities = entities + _ENTITIES * np.arange(entities.shape[1])
+    if form.apart:
+        entities = np.arange(entities.size).reshape(entities.shape)
     heads, relations, tails = np.array(form.facts).T
-    facts = np.stack([entities[:, heads], np.tile(relations, (len(xs), 1)), entities[:, tails]], axis=2)
-    sorts = np.array(form.truths)[rounds % len(form.truths)]
+    facts = np.stack([entities[:, heads], np.tile(relations, (len(rounds), 1)), entities[:, tails]], axis=2)
+    sorts = np.array(form.truths)[rounds]
     truths = np.array([list(sort) for sort in sorts]) == "1"
-    hidden = (random.random(len(xs)) < _HIDDEN) & ~np.isin(sorts, form.undecided)
+    hidden = (random.random(len(rounds)) < _HIDDEN) & ~np.isin(sorts, form.undecided)
     if control:
         truths[:, :-1] = random.permutation(truths[:, :-1])
     return Puzzle(facts, truths, hidden, sorts)
+
+
+def _matched(form: Form, random: np.random.Generator) -> np.ndarray:
+    """Give a row of entities for each case, round by round. No two entities meet twice."""
+    columns = [np.tile(np.arange(_ENTITIES), len(form.truths))]
+    while len(columns) <= np.array(form.facts)[:, ::2].max():
+        column = columns[0][:0]
+        while len(column) < len(columns[0]):
+            longer = np.r_[column, random.permutation(_ENTITIES)]
+            if all(len(set(other[: len(longer)] * _ENTITIES + longer)) == len(longer) for other in columns):
+                column = longer
+        columns.append(column)
+    return np.stack(columns, axis=1)
 
 
 class Truth(NamedTuple):
