@@ -114,7 +114,7 @@ def pykeen_ranking(peer, loop):
     peer.model.eval()
     test, estimates = tensor(peer.split.test), {}
     with torch.no_grad():
-        for batch in (1, 4, 16, 64, 256, 1024):
+        for batch in (1, 4, 16, 64):  # larger ones take many GiB where it broadcasts
             scoring = partial(peer.model.predict_t, test[:batch, :2])
             taken = min(seconds(scoring) for _ in range(2))
             estimates[batch] = taken * 2 * len(test) / batch

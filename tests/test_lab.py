@@ -34,7 +34,7 @@ def test_complex_learns_the_patterns_and_fits_any_truth(cli):
     assert all(cell["learned"] and cell["control_auc"] < 0.8 for cell in entry["patterns"].values())
     assert [kind for kind, cell in entry["patterns"].items() if cell["note"]] == ["composition"]
     assert entry["arbitrary"][0] < 0.9 < entry["arbitrary"][-1] == 1
-    assert entry["counterexamples"] == [True, True, True]
+    assert entry["counterexamples"] == [True, True, None]
 
 
 def test_each_counterexample_stops_its_model(cli, monkeypatch):
@@ -44,7 +44,7 @@ def test_each_counterexample_stops_its_model(cli, monkeypatch):
         line.split() for line in cli("capacity", "--model", "DistMult,TransE", "--model", "RotatE").out.splitlines()
     ]
     assert {row[0]: row[-3:] for row in rows if len(row) == 6 and row[0] in MODELS} == {
-        "DistMult": ["no", "yes", "yes"], "TransE": ["yes", "no", "no"], "RotatE": ["yes", "yes", "no"],
+        "DistMult": ["no", "yes", "-"], "TransE": ["yes", "no", "no"], "RotatE": ["yes", "yes", "no"],
     }  # fmt: skip
 
 
@@ -69,6 +69,7 @@ def test_compare_splits_unsplit_data(cli):
         (["DistMult", "ComplEx"], {"dim": 7}, "must be even"),
         ("rules", {"dim": 8}, "--dim acts on an embedding"),
         ("Word2Vec", {}, "--model must be one of"),
+        (None, {"dims": 8}, "no setting called dims"),
         (None, {"seeds": 0}, "--seeds must be"),
     ],
 )

@@ -165,6 +165,8 @@ def test_other_recipes_learn_with_their_defaults(world, options):
         ({"loss": "bce", "temperature": 1}, "--temperature weights adversarial"),
         ({"sampling": "all", "negatives": 5}, "--negatives cannot act"),
         ({"sampling": "uniform", "negatives": 0}, "--negatives must be a whole number from 1"),
+        ({"sampling": "typed", "negatives": 10_000}, "typed cannot act"),
+        ({"batch": 1, "negatives": 0}, "needs --negatives"),
         ({"power": 1}, "--power is that of Lp"),
         ({"regulariser": "none", "strength": 0.1}, "--strength needs a regulariser"),
         ({"model": "TransE", "regulariser": "dura"}, "scores by a distance"),
@@ -220,6 +222,13 @@ def test_a_users_mistakes_are_named(world):
 
     class Clash(Narrow, name="transe"): ...
 
-    for kind, message in ((Narrow, r"shape \(2, 32\)"), (Empty(), "needs a method query"), (Clash, "another name")):
+    stateful = Narrow()
+    stateful.scale = 5
+    for kind, message in (
+        (stateful, "own attributes"),
+        (Narrow, r"shape \(2, 32\)"),
+        (Empty(), "needs a method query"),
+        (Clash, "another name"),
+    ):
         with pytest.raises(InputError, match=message):
             relatum.train(world, model=kind, **QUICK)

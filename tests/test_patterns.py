@@ -208,7 +208,7 @@ def test_a_model_that_mirrors_every_fact_breaks_anti_symmetry():
         (pattern,) = relatum.patterns(facts, model)["patterns"]
         honoured[name] = pattern["honoured"]
     assert pattern["pattern"] == "anti-symmetry"
-    assert honoured["ComplEx"] > 0.9 > 0.1 > honoured["DistMult"]
+    assert honoured["ComplEx"] > 0.9 > 0.6 > honoured["DistMult"]
 
 
 def test_the_command_prints_and_refuses(cli, model_file, write):

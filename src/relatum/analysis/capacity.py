@@ -11,13 +11,14 @@ from relatum.analysis.fitting import fitted
 from relatum.analysis.patterns import KINDS
 from relatum.analysis.puzzles import COUNTEREXAMPLES, arbitrary_truth, puzzle
 from relatum.embeddings.hardware import serial_torch
+from relatum.embeddings.kernels import Kernel
 from relatum.embeddings.model import Model
 from relatum.embeddings.models import model_named
 from relatum.runtime.progress import progress
 
 DIMS = 2, 4, 8, 16, 32, 64
 _DIM, _STEPS, _DECAY = 16, 600, 0.15  # for the patterns
-_LEAST_FIT, _LEAST_AUC, _LEAST_LEAD = 0.9, 0.9, 0.2
+_LEAST_FIT, _LEAST_AUC, _LEAST_LEAD = 0.9, 0.8, 0.2
 _ENTITIES, _RELATIONS, _MOST_STEPS = 10, 3, 1_000  # of an arbitrary ground truth
 
 
@@ -41,7 +42,12 @@ def _of_model(model: Model, seed: int, advance: Callable[[], None]) -> dict[str,
         advance()
     facts, truths = arbitrary_truth(_ENTITIES, _RELATIONS, np.random.default_rng(seed))
     shares = [share_fitted(model, dim, facts, truths, seed) if dim >= model.least_dim else None for dim in DIMS]
-    small = [share_fitted(model, _DIM, *truth.shown(), seed, truth.ratio) == 1 for truth in COUNTEREXAMPLES]
+    small = [
+        share_fitted(model, _DIM, *truth.shown(), seed, truth.ratio) == 1
+        if truth.ratio == 1 or model.kernel is not Kernel.DOT
+        else None  # a product is no distance
+        for truth in COUNTEREXAMPLES
+    ]
     advance()
     return {
         "model": model.name, "patterns": patterns, "fully_expressive": theory.FULLY_EXPRESSIVE.get(model.name),

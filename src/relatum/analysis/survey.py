@@ -15,7 +15,7 @@ from relatum.rules.pairs import leakage
 if TYPE_CHECKING:  # only a model needs torch
     from relatum.completion.predictor import Predictor
 
-_TOP = 10
+_TOP, _TOP_SHARE = 10, 0.05  # of the entities
 _MOST_RANKED, _FEWEST_EACH, _MOST_EACH = 10_000, 5, 200  # conclusions
 
 
@@ -78,19 +78,20 @@ class _Trial:
     def honoured(
         self, patterns: list[Pattern], conclusions: list[np.ndarray], train: Graph, seed: int
     ) -> list[float | None]:
-        """Give the share of each pattern's new conclusions in the top ten or, if it forbids them, outside it."""
+        """Give the share of each pattern's new conclusions near the top or, if it forbids them, not."""
         random, known = np.random.default_rng(seed), _graph_of(train, [train.facts, self._learned.facts])
         each = np.clip(_MOST_RANKED // max(len(patterns), 1), _FEWEST_EACH, _MOST_EACH)
         every = np.concatenate([train.facts[:0], *conclusions])
         fresh = ~known.contains(every) & self._entities[every[:, ::2]].all(axis=1) & self._relations[every[:, 1]]
         marks = np.split(fresh, np.cumsum([len(facts) for facts in conclusions]))
         samples = [random.permutation(facts[new])[:each] for facts, new in zip(conclusions, marks, strict=False)]
+        top = np.clip(int(_TOP_SHARE * len(train.entities)), 1, _TOP)
         shares: list[float | None] = [None] * len(patterns)
         for kinds in (IMPLYING, FORBIDDING):  # apart, since the facts that are ranked together filter each other
             chosen = [at for at, pattern in enumerate(patterns) if pattern.kind in kinds and len(samples[at])]
             if chosen:
                 ranks = self._ranks(np.concatenate([samples[at] for at in chosen]))
-                kept = ((ranks <= _TOP) == (kinds == IMPLYING)).mean(axis=0)
+                kept = ((ranks <= top) == (kinds == IMPLYING)).mean(axis=0)
                 for at, its in zip(
                     chosen, np.split(kept, np.cumsum([len(samples[at]) for at in chosen])), strict=False
                 ):

@@ -1,5 +1,6 @@
 """Studying data and models: `patterns`, `capacity` and `compare`."""
 
+import os
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -32,7 +33,7 @@ def patterns(
 
     check_range("--min-confidence", min_confidence, 0.05, 1, whole=False)
     check_seed(seed)
-    if model is not None and type(model).__name__ != "FactModel":
+    if isinstance(model, str | os.PathLike):
         model = load_job(model, "facts")[0]
     database = read(data)
     everything = database.graph()
@@ -83,6 +84,8 @@ def compare(
     check_seed(seed)
     names = _names(models, WITH_RULES, ["TransE", "RotatE", "ComplEx"])
     settings = {name: value for name, value in settings.items() if value is not None}
+    if unknown := settings.keys() - Wishes.__dataclass_fields__.keys():
+        raise InputError(f"compare takes no setting called {min(unknown)}. Leave it out.")
     if not [Wishes(name, effort, **settings) for name in names if name != "rules"] and settings:
         raise InputError(f"--{min(settings).replace('_', '-')} acts on an embedding, and --model rules has none.")
     database = read(data)

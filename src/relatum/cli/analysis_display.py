@@ -15,7 +15,7 @@ _FORMS = {
     "mutual-exclusion": "{0}(x, y) => not {1}(x, y)",
 }
 _THEORY = {"yes": "Y", "unforced": "u", "no": "N", None: "?"}
-_YES = {True: "yes", False: "no", None: "?"}
+_YES = {True: "yes", False: "no", None: "-"}
 _WIDTH = 114
 
 
@@ -44,7 +44,10 @@ def patterns(found: dict[str, Any], top: int) -> None:
             table(("support", "confidence", *["honoured"] * judged, kind), rows, ">" * (2 + judged) + "<")
         if rows and len(own) > top:
             say(f"... and {len(own) - top:,} more; --json has them all.")
-    if found.get("by_pattern"):
+    if found.get("by_pattern") == {}:
+        say()
+        say("There are no metrics by pattern, since the data has no test fact that the model has not learned.")
+    elif judged:
         say()
         say("The model on the test facts, by the kind of pattern that implies them:")
         rows = [
@@ -64,6 +67,7 @@ def capacity(found: dict[str, Any]) -> None:
     say("Inference patterns. Each cell has the theory, whether the model learned the pattern (+ or -), and its AUC on")
     say("the hidden facts / on those of a control graph without the pattern.")
     say("Theory: Y some parameters force the rule; u none do; N the model cannot fit facts that obey it.")
+    say("Some cells have conditions, which docs/capacity.md states.")
     say()
     rows = [(entry["model"], *(cell(entry["patterns"][kind]) for kind in _FORMS)) for entry in models]
     table(("", *(kind.removeprefix("mutual-") for kind in _FORMS)), rows, "<" * 8)

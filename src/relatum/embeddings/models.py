@@ -181,18 +181,20 @@ def _mapped(anchor: Tensor, matrices: Tensor) -> Tensor:
 MODELS: dict[str, Model] = {
     model.name: model() for model in (TransE, TransEL1, RotatE, BoxE, DistMult, ComplEx, SimplE, RESCAL, TuckER, ConvE)
 }
+_TAKEN = {"all", "auto", "rules", *map(str.casefold, MODELS)}
 
 
 def model_name(wish: object, others: tuple[str, ...] = ()) -> str:
     """Take a model's name, one of `others`, or a subclass of `Model` or its instance."""
     kind = type(wish) if isinstance(wish, Model) else wish
-    if isinstance(kind, str) and kind not in (*others, *MODELS):
+    if isinstance(kind, str) and kind.casefold() not in _TAKEN:
         kind = DEFINED.get(kind, kind)
     if not (isinstance(kind, type) and issubclass(kind, Model)):
         return choose("--model", str(wish), [*others, *MODELS])
-    taken = kind.name.casefold() in {"all", "auto", "rules", *map(str.casefold, MODELS)}
-    if taken and kind is not type(MODELS.get(kind.name)):
+    if kind.name.casefold() in _TAKEN and kind is not type(MODELS.get(kind.name)):
         raise InputError(f"A built-in model is called {kind.name} already. Give your class another name.")
+    if isinstance(wish, Model) and vars(wish):
+        raise InputError(f"A model file cannot hold this {kind.name}'s own attributes. Set them on a class instead.")
     if not hasattr(kind, "query"):
         raise InputError(f"{kind.__name__} needs a method query(self, anchor, relation).")
     DEFINED[kind.name] = kind

@@ -102,6 +102,7 @@ class Wishes:
              "--temperature weights adversarial negatives. Add --loss self-adversarial or --sampling adversarial."),
             (self.sampling == "all" and self.negatives is not None,
              "--sampling all draws nothing, so --negatives cannot act. Leave one out."),
+            (self.batch == 1 and self.negatives == 0, "A query alone in its batch needs --negatives of 1 or more."),
             (self.power is not None and self._regulariser != "lp", "--power is that of Lp. Add --regulariser lp."),
             (self.strength is not None and self._regulariser == "none",
              "--strength needs a regulariser. Add --regulariser n3, lp or dura."),
@@ -143,6 +144,12 @@ class Wishes:
         negatives = entities if entities <= 1024 else np.clip(entities // 32 // 256 * 256, 512, 2048)
         if self.model == "auto" and degree < _SPARSE and entities > 1024:  # rules do most of the work there
             dim, epochs, negatives = 128, 2 * epochs / 3, negatives // 2
+        if self.sampling == "typed":
+            if (self.negatives or 0) >= entities:
+                raise InputError(
+                    f"--sampling typed cannot act if all {entities:,} entities are drawn. Lower --negatives."
+                )
+            negatives = min(negatives, entities // 16)
         dim = self.dim or int(scale * recipe.dim * dim)
         rate = recipe.learning_rate * round(np.interp(degree, [10, 30], [0.5, 0.3]), 2)
         if model.kernel is not Kernel.DOT:  # a distance over more coordinates needs smaller ones

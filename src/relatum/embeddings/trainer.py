@@ -14,6 +14,7 @@ from relatum.embeddings.sampling import Sampler
 from relatum.embeddings.settings import Settings
 from relatum.embeddings.step import Step
 from relatum.embeddings.table import Table
+from relatum.runtime.compiling import announce_compiling
 from relatum.runtime.threads import Team
 
 _LEAST_SHARD_QUERIES = 64
@@ -28,6 +29,7 @@ class Trainer:
     def __init__(
         self, entities: int, directions: int, settings: Settings, seed: int, threads: int, device: torch.device
     ) -> None:
+        announce_compiling()
         self._model, self._seed, self._threads, self._device = model_named(settings.model), seed, threads, device
         self.settings, self.strength = settings, settings.strength
         self.precision = training_precision(device) if self._model.kernel is Kernel.DOT else torch.float32
