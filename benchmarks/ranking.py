@@ -12,7 +12,7 @@ from benchmarks.peers import Geometric, PyKEEN, PyKEENLoop, TorchKGE
 
 # Each way with the batch sizes to try, and the facts to time it on; None is all.
 WAYS = {
-    "PyKEEN, evaluation loop": (PyKEENLoop, (256, 1024, 4096), None),
+    "PyKEEN, evaluation loop": (PyKEENLoop, (32, 64, 256), None),
     "PyKEEN, evaluator": (PyKEEN, (64, 256, 1024), None),
     "TorchKGE": (TorchKGE, (1, 2, 8), 400),
     "PyTorch Geometric (unfiltered)": (Geometric, (512, 2048, 16384), 100),
