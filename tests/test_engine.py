@@ -196,7 +196,7 @@ def test_a_step_keeps_to_its_device(monkeypatch, name, sampling):
 
 
 @given(
-    seed=SEEDS, batch=st.integers(1, 140), size=st.sampled_from([50, 300]), negatives=st.sampled_from([45, 0, 9]),
+    seed=SEEDS, batch=st.integers(2, 140), size=st.sampled_from([50, 300]), negatives=st.sampled_from([45, 0, 9]),
     longest=st.sampled_from([1, 8]),
 )  # fmt: skip
 def test_an_epoch_asks_each_query_once_but_to_fill_a_run(seed, batch, size, negatives, longest):

@@ -73,7 +73,7 @@ def test_no_example_is_among_the_facts_that_its_evidence_came_from(world, monkey
         examples.append(bool(evidence.learned))
         return gather(evidence, held, *arguments, **options)
 
-    monkeypatch.setattr(Trainer, "sampler", lambda self, facts: sampled.append(facts) or sampler(self, facts))
+    monkeypatch.setattr(Trainer, "sampler", lambda *given: sampled.append(given[1].facts) or sampler(*given))
     monkeypatch.setattr(Run, "again", recording_again)
     monkeypatch.setattr(reranking, "gather", checking)
     relatum.train(world.graph("train"), valid=valid, **LOW)
