@@ -24,7 +24,8 @@ def summary(outcomes: Sequence[Outcome]) -> pl.DataFrame:
     metrics = "mrr", "hits_at_1", "hits_at_3", "hits_at_10", "mr"
     runs = pl.DataFrame([
         {
-            **run._asdict(), "valid": run.valid and run.valid.mrr, "test": None,
+            "model": run.model, "valid": run.valid and run.valid.mrr,
+            "train_seconds": run.train_seconds, "rank_seconds": run.rank_seconds,
             **{name: getattr(run.test, name) for name in metrics},
         }
         for run in outcomes

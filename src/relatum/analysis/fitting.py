@@ -50,9 +50,10 @@ def fitted(
     weights = [array.requires_grad_() for array in (entities, relations, form.threshold, *shared.values())]
     decaying = [entities, relations] if model.kernel is Kernel.DOT else [entities]  # or relations would grow instead
     optimiser, signs = torch.optim.Adam(weights, _RATE, fused=True), torch.from_numpy(np.where(truths, 1, -1))
+    divisors = np.where(truths, 1, ratio)
     with torch.enable_grad():
         for step in range(steps):
-            leads = signs * form.leads(facts, np.where(truths, 1, ratio))
+            leads = signs * form.leads(facts, divisors)
             if not decay and leads.min() > 0:
                 break
             optimiser.zero_grad()

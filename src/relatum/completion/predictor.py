@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from relatum.completion.additions import coded_additions
-from relatum.completion.evaluation import Evaluation, evaluate, ranker_of
+from relatum.completion.evaluation import Evaluation, Ranker, evaluate, ranker_of
 from relatum.completion.evidence.gathering import Evidence, Learned
 from relatum.completion.reasoner import Reasoner, Reranker
 from relatum.completion.types import Types
@@ -18,7 +18,6 @@ from relatum.embeddings.hardware import serial_torch
 from relatum.embeddings.model import DEFINED
 from relatum.embeddings.models import model_named
 from relatum.embeddings.settings import Settings
-from relatum.ranking.ranks import filtered_ranks
 from relatum.ranking.scorer import Scorer
 from relatum.rules.links import Links
 from relatum.rules.rulebook import ANY, Rulebook
@@ -108,24 +107,21 @@ class Predictor:
 
         Validation facts are no evidence here, so that the figures compare with published ones.
         """
-        evidence = self._given
-        true = evidence.union(self.withheld).union(also_true)
         if self.reranks and len(self.withheld) and self.withheld.contains(self._as_withheld(given)).any():
             log.warning("The reranker was fitted on some of these facts, so it ranks them a little too well.")
         with serial_torch():
-            scorer = self.scorer(Graph(true.entities, evidence.relations, evidence.facts))
-            return evaluate(ranker_of(scorer, threads), evidence, given, true, threads, quiet)
+            rank, true = self._ranking(also_true, threads)
+            return evaluate(rank, self._given, given, true, threads, quiet)
 
     def ranks(self, facts: np.ndarray, also_true: Graph, threads: int, quiet: bool) -> np.ndarray:
         """Give the (2, facts) ranks that `evaluate` would, for any rows in the codes of `also_true`."""
-        evidence = self._given
-        true = evidence.union(self.withheld).union(also_true)
-        rows = also_true.recoded(facts, true.entities, true.relations)
-        distinct, places = np.unique(rows, axis=0, return_inverse=True)
-        asked = Graph(true.entities, true.relations, distinct)
-        with serial_torch(), progress("Ranking", 2 * len(asked), quiet=quiet) as bar:
-            scorer = self.scorer(Graph(true.entities, evidence.relations, evidence.facts))
-            return filtered_ranks(scorer, asked, true.union(asked), threads, bar.advance)[:, places]
+        with serial_torch():
+            rank, true = self._ranking(also_true, threads)
+            rows = also_true.recoded(facts, true.entities, true.relations)
+            distinct, places = np.unique(rows, axis=0, return_inverse=True)
+            asked = Graph(true.entities, true.relations, distinct)
+            with progress("Ranking", 2 * len(asked), quiet=quiet) as bar:
+                return rank(asked, true.union(asked), bar.advance)[:, places]
 
     def save(self, path: Path) -> None:
         embedded = self.embedded
@@ -170,6 +166,12 @@ class Predictor:
     @cached_property
     def _allowed(self) -> np.ndarray:
         return self.types.allowed(self.known)
+
+    def _ranking(self, also_true: Graph, threads: int) -> tuple[Ranker, Graph]:
+        """Give the ranker, and all the true facts in the codes that it takes."""
+        evidence = self._given
+        true = evidence.union(self.withheld).union(also_true)
+        return ranker_of(self.scorer(Graph(true.entities, evidence.relations, evidence.facts)), threads), true
 
     def _as_withheld(self, graph: Graph) -> np.ndarray:
         return graph.coded_as(self.withheld.entities, self.withheld.relations).facts

@@ -33,6 +33,10 @@ class Embedding:
         return len(self.relation_rows)
 
     @property
+    def query_width(self) -> int:
+        return self.entity_rows.shape[1] * (2 if self.model.kernel is Kernel.BOX else 1)
+
+    @property
     def weights(self) -> dict[str, Tensor]:
         shared = {f"shared.{name}": array for name, array in self.shared.items()}
         return {"entities": self.entity_rows, "relations": self.relation_rows, **shared}
@@ -45,7 +49,7 @@ class Embedding:
     def checked(self) -> "Embedding":
         """The compiled loops trust their shapes, so try a user's class before they run."""
         model, dim = self.model, self.entity_rows.shape[1]
-        wanted = 2, dim * (2 if model.kernel is Kernel.BOX else 1)
+        wanted = 2, self.query_width
         queries = self.queries(*np.zeros((2, 2), np.int64))
         if queries.shape != wanted or queries.dtype != self.entity_rows.dtype:
             raise InputError(

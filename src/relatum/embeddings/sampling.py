@@ -17,7 +17,7 @@ from relatum.runtime.threads import share
 ALIGNMENT = 32  # candidates are padded to a multiple of this, since each new shape of product is compiled afresh
 _AHEAD = 32  # batches made in one go, since a step pushes the sampler out of the caches
 _SPARSE = 5  # facts for each entity
-_LEAST_RUNS = 16  # in a batch, and in the mean relation
+_LEAST_RUNS = 16  # in a batch
 
 
 class Batch(NamedTuple):

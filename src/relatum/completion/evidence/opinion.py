@@ -21,7 +21,6 @@ _FLOOR = -20.0
 class Opinion:
     def __init__(self, embedding: Embedding, learned: Links) -> None:
         self.embedding, self._learned = embedding, learned
-        self._width = embedding.queries(*np.zeros((2, 1), np.int64)).shape[1]
         self._panels: dict[int, tuple[np.ndarray, np.ndarray]] = {}
 
     def columns(
@@ -32,7 +31,8 @@ class Opinion:
         embedding = self.embedding
         keys, places = np.unique(directions * embedding.entities + entities, return_inverse=True)
         distinct_directions, anchors = np.divmod(keys, embedding.entities)
-        queries, totals = torch.empty(len(keys), self._width, dtype=torch.float32), np.empty((2, len(keys)), np.float32)
+        queries = torch.empty(len(keys), embedding.query_width, dtype=torch.float32)
+        totals = np.empty((2, len(keys)), np.float32)
         starts = run_starts(distinct_directions).tolist()
         for start, stop in zip(starts, [*starts[1:], len(keys)], strict=True):
             direction = int(distinct_directions[start])
