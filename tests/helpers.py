@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from contextlib import contextmanager
+
 import polars as pl
 from hypothesis import strategies as st
 
@@ -25,3 +29,18 @@ def lines(facts, separator="\t", end="\n"):
 def fact_sets(entities=8, relations=3, least=1, most=40):
     entity, relation = (st.integers(0, n - 1).map(f"{p}{{}}".format) for p, n in (("e", entities), ("r", relations)))
     return st.sets(st.tuples(entity, relation, entity), min_size=least, max_size=most)
+
+
+# A background job inherits "ignore Ctrl-C". `preexec_fn` could undo that, but may deadlock a process with threads.
+_COMMAND = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); from relatum.cli.main import main; main()"
+
+
+@contextmanager
+def started(*arguments):
+    """Run the command in another process, which is killed at the end whatever happens."""
+    command = [sys.executable, "-c", _COMMAND, *map(str, arguments)]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            yield process
+        finally:
+            process.kill()

@@ -1,5 +1,4 @@
 import signal
-import subprocess
 import sys
 import time
 from dataclasses import replace
@@ -8,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 import torch
-from helpers import frame
+from helpers import frame, started
 
 import relatum
 from relatum import InputError, RelatumError
@@ -17,6 +16,7 @@ from relatum.embeddings import penalty
 from relatum.embeddings.settings import Wishes
 from relatum.embeddings.stopping import after_check
 from relatum.embeddings.trainer import Trainer
+from relatum.runtime.threads import Team
 
 QUICK = {"model": "ComplEx", "dim": 32, "epochs": 6, "quiet": True}
 
@@ -193,12 +193,7 @@ def test_a_real_signal_then_resume(cli, tmp_path, name):
     command = ["train", "example:world", "--dim", "128", "--batch", "512", "--epochs", "40", "--threads", "2"]
     command += ["--model", "ComplEx", "-o"]
     broken, unbroken = tmp_path / "broken", tmp_path / "unbroken"
-    with subprocess.Popen(
-        [sys.executable, "-m", "relatum", *command, broken],
-        stderr=subprocess.PIPE,
-        text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a background job inherits "ignore"
-    ) as process:
+    with started(*command, broken) as process:
         while not (tmp_path / "broken.checkpoint").exists() and process.poll() is None:
             time.sleep(0.005)
         process.send_signal(getattr(signal, name))
@@ -211,6 +206,22 @@ def test_a_real_signal_then_resume(cli, tmp_path, name):
     assert "Resuming after epoch" in cli(*command, broken, "--resume").err
     assert cli(*command, unbroken).status == 0
     assert broken.read_bytes() == unbroken.read_bytes()
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+def test_ctrl_c_waits_for_a_safe_point_and_a_second_does_not():
+    earlier, reached = signal.signal(signal.SIGINT, signal.default_int_handler), []
+
+    def press(times):
+        for count in range(times):
+            signal.raise_signal(signal.SIGINT)
+            reached.append(count)
+
+    for times in (1, 2):
+        with pytest.raises(KeyboardInterrupt), Team(2) as team:
+            team.run(lambda part: part or press(times))  # noqa: B023
+    assert reached == [0, 0]
+    assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler
 
 
 def test_the_callers_torch_settings_neither_matter_nor_change(world):

@@ -29,6 +29,10 @@ def main() -> None:
         _fail(str(error), 1)
     except MemoryError:
         _fail("Out of memory. Lower settings such as --dim, --batch, --hops or --k-max, or use a part of the data.", 1)
+    except SystemError as error:  # what numba makes of a Ctrl-C that comes as a loop returns
+        if not isinstance(error.__cause__, KeyboardInterrupt):
+            raise
+        _fail("Interrupted.", 1)
     except SystemExit as stop:
         if stop.code == _INTERRUPTED:
             _fail("Interrupted.", 1)

@@ -18,6 +18,7 @@ from relatum.embeddings.settings import Settings
 from relatum.embeddings.stopping import Best, after_check
 from relatum.embeddings.trainer import Trainer
 from relatum.ranking.scorer import NotANumberError
+from relatum.runtime import interrupts
 from relatum.runtime.progress import log, progress
 from relatum.store.archive import checksum
 from relatum.store.graphs import graph_arrays
@@ -54,9 +55,10 @@ class Run:
         elif self._checkpoints:
             self._checkpoints.start_again()
         try:
-            self._learn()
-            validated = self._validated()
-            final = self._finish(validated) if self._best and self._material.own_hold_out else validated
+            with interrupts.deferred():
+                self._learn()
+                validated = self._validated()
+                final = self._finish(validated) if self._best and self._material.own_hold_out else validated
             trained = Trained(validated, final, interrupted=False)
         except KeyboardInterrupt:
             if self._best is None and self._done == 0:

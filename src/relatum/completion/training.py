@@ -8,6 +8,7 @@ from relatum.completion.material import Material
 from relatum.completion.predictor import Predictor
 from relatum.completion.reranking import Embedded, Fitted, Reranking
 from relatum.embeddings.hardware import serial_torch
+from relatum.runtime import interrupts
 from relatum.runtime.blas import serial_blas
 from relatum.runtime.errors import InputError
 
@@ -21,14 +22,15 @@ def train_predictor(kind: str, material: Material, run: Run | None, reranking: R
         if trained and trained.interrupted:
             return replace(_validated(predictor, None, material, reranking), interrupted=True)
         try:
-            embedded = Embedded(trained.validated.embedding, run.again) if run and trained else None
-            fitted = reranking.fit(train, valid.coded_as(train.entities, train.relations), embedded)
-            if fitted is None and trained is None:
-                raise InputError("Rules need at least two facts to learn from. Give a larger graph.")
-            predictor = replace(predictor, reranker=fitted and fitted.reranker)
-            predictor = _validated(predictor, fitted, material, reranking)
-            if material.own_hold_out and len(valid):
-                predictor = replace(_with_all_facts(predictor, reranking), embedded=trained and trained.final)
+            with interrupts.deferred():
+                embedded = Embedded(trained.validated.embedding, run.again) if run and trained else None
+                fitted = reranking.fit(train, valid.coded_as(train.entities, train.relations), embedded)
+                if fitted is None and trained is None:
+                    raise InputError("Rules need at least two facts to learn from. Give a larger graph.")
+                predictor = replace(predictor, reranker=fitted and fitted.reranker)
+                predictor = _validated(predictor, fitted, material, reranking)
+                if material.own_hold_out and len(valid):
+                    predictor = replace(_with_all_facts(predictor, reranking), embedded=trained and trained.final)
         except KeyboardInterrupt:
             if trained is None:
                 raise

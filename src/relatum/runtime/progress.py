@@ -7,6 +7,8 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+from relatum.runtime import interrupts
+
 log = logging.getLogger("relatum")
 
 _SECONDS_BETWEEN_LINES = 10
@@ -29,6 +31,7 @@ class Bar:
         self._status = status
 
     def advance(self, count: int = 1) -> None:
+        interrupts.check()
         self._done += count
         if (now := time.monotonic()) >= self._due:
             self._due = now + self._seconds

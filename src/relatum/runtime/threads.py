@@ -7,10 +7,12 @@ single-threaded and brings its own parallelism: torch and `nogil` numba kernels 
 import os
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack
 from queue import SimpleQueue
 from threading import Thread
 from typing import Self, TypeVar
 
+from relatum.runtime import interrupts
 from relatum.runtime.errors import check_range
 
 Task = Callable[[int], object]
@@ -44,18 +46,23 @@ class Team:
         self._threads = [Thread(target=self._serve, args=(part,), daemon=True) for part in range(1, size)]
 
     def __enter__(self) -> Self:
+        self._open = ExitStack()
+        if self._threads:
+            self._open.enter_context(interrupts.deferred())
         for thread in self._threads:
             thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        for inbox in self._inboxes:
-            inbox.put(None)
-        for thread in self._threads:
-            thread.join()
+        with self._open:
+            for inbox in self._inboxes:
+                inbox.put(None)
+            for thread in self._threads:
+                thread.join()
 
     def run(self, task: Task) -> None:
         """Return when every part is done. After an error, the team is fit only to be closed."""
+        interrupts.check()
         for inbox in self._inboxes:
             inbox.put(task)
         task(0)
@@ -81,6 +88,7 @@ def for_each(work: Callable[..., object], arguments: Sequence[tuple[int, ...]], 
         try:
             while (item := _next(pending)) is not None:
                 work(*item)
+                interrupts.check()
         finally:
             pending.clear()
 
