@@ -44,3 +44,15 @@ def started(*arguments):
             yield process
         finally:
             process.kill()
+
+
+def described(database):
+    """Give each entity's type, display name and attribute values."""
+    values = [{} for _ in database.entity_types]
+    for attribute in database.attributes:
+        for holder, text in zip(attribute.holders, attribute.texts(), strict=True):
+            values[holder].setdefault(attribute.column, []).append(text)
+    types = database.types.ids.gather(database.entity_types)
+    return dict(
+        zip(database.distinct_names().ids, zip(types, database.entities.labels, values, strict=True), strict=True)
+    )

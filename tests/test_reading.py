@@ -102,7 +102,7 @@ def test_a_bare_quote_in_a_csv_cell_swallows_no_rows(write):
         ("a,b;c,d;e\n" * 3, {}, r"could be separated by ',' or by ';'"),
         (lines(FACTS).encode() + "Å\tin\tx\n".encode("cp1252"), {}, r"graph.tsv:13: the text is not UTF-8.*--encoding"),
         (lines(FACTS), {"encoding": "klingon"}, r"Unknown encoding"),
-        (gzip.compress(lines(FACTS).encode())[:-20], {}, r"damaged gzip"),
+        (gzip.compress(lines(FACTS).encode())[:-20], {}, r"damaged compressed"),
         (b"PK\x03\x04\0\0", {}, r"not a text file"),
         ("", {}, r"holds no facts"),
         (lines(HEADER), {}, r"holds no facts"),

@@ -11,7 +11,7 @@ from relatum.runtime.errors import InputError, RelatumError
 
 if TYPE_CHECKING:
     from relatum.api.analysis import capacity, compare, patterns
-    from relatum.api.data import inspect, read, split
+    from relatum.api.data import inspect, read, split, write
     from relatum.api.fact_model import FactModel
     from relatum.api.feature_set import Features
     from relatum.api.label_model import LabelModel
@@ -29,7 +29,7 @@ __version__ = "0.1.0"
 __all__ = [
     "Database", "Evaluation", "FactModel", "Features", "Graph", "InputError", "Kernel", "LabelModel", "LatentFeatures",
     "Model", "Recipe", "RelatumError", "Tables", "Weights", "capacity", "compare", "features", "inspect", "load",
-    "patterns", "read", "similarities", "split", "train",
+    "patterns", "read", "similarities", "split", "train", "write",
 ]  # fmt: skip
 
 # Imported on first use: torch takes a second, and numba and polars a fifth each.
@@ -37,6 +37,7 @@ _HOMES = {
     "inspect": "api.data",
     "read": "api.data",
     "split": "api.data",
+    "write": "api.data",
     "FactModel": "api.fact_model",
     "LabelModel": "api.label_model",
     "Features": "api.feature_set",

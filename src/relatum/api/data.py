@@ -5,13 +5,15 @@ from dataclasses import asdict, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from relatum.data.database import PARTS, Database
 from relatum.data.splitting import eligible_facts, hold_out
+from relatum.formats.options import ReadOptions
+from relatum.formats.results import write_table
 from relatum.formats.sources import read_database
 from relatum.formats.splits import write_split
 from relatum.formats.tables.schema_file import plain_schema, write_schema
-from relatum.formats.triples import ReadOptions
 from relatum.runtime.errors import InputError, check_range, check_seed
 from relatum.runtime.files import PathLike, as_path
 from relatum.runtime.progress import log
@@ -22,15 +24,16 @@ Data = Any  # a Database, or anything that `read` takes
 def read(
     source: Data, *, columns: str | Sequence[str | int] | None = None, header: bool | None = None,
     delimiter: str | None = None, encoding: str | None = None, schema: PathLike | Mapping[str, Any] | None = None,
-    drop: str | Sequence[str] = (), target: str | None = None,
+    drop: str | Sequence[str] = (), target: str | None = None, also: Data = (),
 ) -> Database:  # fmt: skip
     """Read a graph, or linked tables.
 
     Args:
-        source: For a graph: a TSV or CSV file, gzipped or not; a folder of train, valid and test files;
-            "benchmark:NAME"; a polars or pandas frame; or a dict of frames with the keys train, valid and test.
-            For tables: a folder of CSV, TSV or Parquet files; a SQLite file; or a dict of frames.
-            Or "example:world" or "example:countries".
+        source: For a graph: a file of triples (TSV, CSV, Parquet, a workbook) or of RDF; a folder of train, valid and
+            test files, or of edges and nodes; "benchmark:NAME"; a polars or pandas frame; a networkx graph; or a dict
+            of frames with the keys train, valid and test, or edges, and perhaps nodes.
+            For tables: a folder of CSV, TSV or Parquet files; a workbook; a SQLite file; a PostgreSQL URL; logic
+            facts; or a dict of frames. Or "example:world" or "example:countries".
         columns: The head's, relation's and tail's columns, by heading or by number from 1.
         header: Whether the file of triples has a header. By default it is recognised.
         delimiter: The character between cells. By default it is recognised.
@@ -40,11 +43,12 @@ def read(
         drop: Columns to withhold, as "TABLE.COLUMN"; or whole tables, or relations.
         target: A column of labels, which is then never taken for a link, a name or free text. With it, a single
             file or frame is read as a table.
+        also: More facts or nodes of a graph: a file or a frame, or a list of them. They join any training part.
     """
     drop = (drop,) if isinstance(drop, str) else tuple(drop)
-    return read_database(
-        source, ReadOptions(columns, header, delimiter, encoding, schema, drop, target is not None, target)
-    )
+    also = tuple(also) if isinstance(also, list | tuple) else (also,)
+    options = ReadOptions(columns, header, delimiter, encoding, schema, drop, target is not None, target, also=also)
+    return read_database(source, options)
 
 
 def inspect(data: Data, output: PathLike | None = None, *, force: bool = False) -> dict[str, Any]:
@@ -65,13 +69,15 @@ def inspect(data: Data, output: PathLike | None = None, *, force: bool = False) 
         graph = database.graph()
         names, counts = graph.relations, np.bincount(graph.facts[:, 1], minlength=len(graph.relations))
         parts = {part: len(database.graph(part)) for part in database.parts}
-        duplicates = max(sum(source.rows for source in database.sources) - (sum(parts.values()) or len(graph)), 0)
+        rows = sum(source.rows for source in database.sources if "id" not in source.columns)
+        duplicates = max(rows - (sum(parts.values()) or len(graph)), 0)
     types = np.bincount(database.entity_types, minlength=len(database.types))
     return {
         "entities": len(database.entities),
         "relations": len(names),
         "facts": int(counts.sum()),
         "types": dict(zip(database.types.ids, types.tolist(), strict=True)),
+        "attributes": {attribute.name: attribute.kind for attribute in database.attributes},
         "parts": parts,
         "duplicates": duplicates,
         "in_several_parts": sum(parts.values()) - int(counts.sum()) if parts else 0,
@@ -83,6 +89,19 @@ def inspect(data: Data, output: PathLike | None = None, *, force: bool = False) 
         "dangling": sum(sum(source.dangling.values()) for source in database.sources),
         "doubts": list(database.doubts),
     }
+
+
+def write(results: Any, output: PathLike, *, force: bool = False) -> None:
+    """Write what `predict` gave, or some of its rows, in the format that the file's name asks for.
+
+    Args:
+        results: A polars frame.
+        output: A name that ends in .csv, .tsv, .txt, .parquet or .json; or for facts, in .nt or .neo4j.csv.
+        force: Replace a file that holds something other than earlier results.
+    """
+    if not isinstance(results, pl.DataFrame):
+        raise InputError(f"write takes a polars frame, such as predict gives; got a {type(results).__name__}.")
+    write_table(results, as_path(output), force=force)
 
 
 def split(
@@ -121,7 +140,10 @@ def split(
     if restating := sum(np.count_nonzero(~eligible_facts(part, relations)) for part in parts[1:]):
         log.info(f"{restating:,} facts of other relations are held out too, since they only restate held-out facts.")
     result = Database.from_graphs(dict(zip(PARTS, parts, strict=True)), database.sources)
-    result = replace(result, names_file=database.names_file)
+    result = replace(
+        result, names_file=database.names_file, types=database.types, entity_types=database.entity_types,
+        attributes=database.attributes,
+    )  # fmt: skip
     if output is not None:
         write_split(result, as_path(output), force=force)
     return result

@@ -18,9 +18,9 @@ from relatum.data.database import Database
 from relatum.data.graph import Graph
 from relatum.embeddings.hardware import serial_torch
 from relatum.embeddings.settings import Settings
+from relatum.formats.options import ReadOptions
 from relatum.formats.results import write_table
 from relatum.formats.sources import read_database
-from relatum.formats.triples import ReadOptions
 from relatum.runtime.errors import InputError, check_range, choose
 from relatum.runtime.files import PathLike, as_path
 from relatum.runtime.threads import thread_count
@@ -57,7 +57,7 @@ class FactModel:
     @property
     def facts(self) -> int:
         """How many facts it learned from."""
-        return len(self._predictor.learned)
+        return len(self._predictor.without_attributes(self._predictor.learned))
 
     @property
     def valid(self) -> Evaluation | None:
@@ -135,7 +135,7 @@ class FactModel:
             raise InputError("A fact to explain needs a head, a relation and a tail.")
         predictor = self._with(data, options)
         with serial_torch():
-            fact = coded_fact(predictor.known, *map(str, names))
+            fact = coded_fact(predictor.stated, *map(str, names))
             return Explainer(predictor).explain(fact[None], top, any_type=any_type)[0]
 
     def evaluate(
@@ -165,7 +165,8 @@ class FactModel:
     def rules(self) -> pl.DataFrame:
         """Give every path rule and the strongest rules with constants, the most confident first."""
         self._predictor.require_rules("Listing rules")
-        return rule_table(self._predictor.reasoner.evidence.rules, self._predictor.known)
+        table = rule_table(self._predictor.reasoner.evidence.rules, self._predictor.known)
+        return table.filter(pl.col("relation").is_in(self._predictor.stated.relations.ids.implode()))
 
     def vectors(self, of: str = "entities") -> pl.DataFrame:
         """Give a row for each of the "entities" or "relations": `id`, `name`, then the columns v0, v1 and so on.
@@ -174,12 +175,17 @@ class FactModel:
         """
         if self._predictor.embedded is None:
             raise InputError("A model of rules has no vectors. Train with --model auto, or with an embedding model.")
-        graph, embedding = self._predictor.learned, self._predictor.embedded.embedding
+        graph, embedding = (
+            self._predictor.without_attributes(self._predictor.learned),
+            self._predictor.embedded.embedding,
+        )
         if choose("--of", of, ("entities", "relations")) == "entities":
-            names, rows = graph.entities, embedding.entity_rows
+            names, rows = graph.entities, embedding.entity_rows.numpy()
+            if (things := self._predictor.types.things) is not None:
+                names, rows = names.take(np.flatnonzero(things)), rows[things]
         else:
-            names, rows = graph.relations, embedding.relation_rows[::2]
-        numbers = pl.from_numpy(rows.numpy(), [f"v{k}" for k in range(rows.shape[1])], orient="row")
+            names, rows = graph.relations, embedding.relation_rows[: 2 * len(graph.relations) : 2].numpy()
+        numbers = pl.from_numpy(rows, [f"v{k}" for k in range(rows.shape[1])], orient="row")
         return pl.DataFrame({"id": names.ids, "name": names.display()}).hstack(numbers)
 
     def export(self, what: str, output: PathLike, *, of: str | None = None, force: bool = False) -> None:
@@ -196,7 +202,7 @@ class FactModel:
     def prepared(self) -> "FactModel":
         """Build the indexes and load the compiled loops now, so that the first query is as quick as the others."""
         if self._predictor.reranker:
-            known = self._predictor.known
+            known = self._predictor.stated
             head, relation, _ = known.named(known.facts[np.zeros(1, int)]).row(0)
             self.predict(head=head, relation=relation, top=1, explain=True, include_self=True, threads=1)
         return self

@@ -13,8 +13,8 @@ from relatum.completion.evidence.gathering import KINDS
 from relatum.completion.explaining import Explainer
 from relatum.completion.predictor import Predictor
 from relatum.data.graph import ROLES
+from relatum.formats.options import ReadOptions
 from relatum.formats.queries import Listing, candidates_from, facts_from, queries_from
-from relatum.formats.triples import ReadOptions
 from relatum.learning.calibration import probability
 from relatum.runtime.errors import InputError, check_range
 from relatum.runtime.progress import progress
@@ -97,7 +97,7 @@ class Request:
         )
 
     def _answers(self, predictor: Predictor, threads: int, quiet: bool) -> tuple[Answers, pl.DataFrame | None]:
-        known, encoding, admission = predictor.known, self.options.encoding, self.admission
+        known, encoding, admission = predictor.stated, self.options.encoding, self.admission
         row = pl.DataFrame([dict(zip(ROLES, self.names, strict=True))], dict.fromkeys(ROLES, pl.String))
         if self.kind == "queries":
             asked = Listing(row, lambda index: "") if self.queries is None else queries_from(self.queries, encoding)

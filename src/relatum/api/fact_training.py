@@ -44,14 +44,15 @@ def train_fact_model(
     checkpoint = Path(f"{path}.checkpoint") if path and wishes else None
 
     most = _MOST_HELD_FOR_RERANKING if kind in WITH_RULES else _MOST_HELD
-    material = material_from(read(data), valid, most, relations, seed)
+    material = material_from(read(data), valid, most, relations, seed, with_attributes=kind in WITH_RULES)
     forbidden = [] if forbid is None else forbidden_clauses(rules_from(forbid), material.train)
     run = None if wishes is None else Run(
         material, wishes.settings_for(material.train), seed=seed, threads=threads,
         device=hardware, checkpoint=checkpoint, quiet=quiet,
     )  # fmt: skip
     plan = plan_for(effort, len(material.train)) if kind in WITH_RULES else PROBABILITIES_ONLY
-    reranking = Reranking(plan, forbidden, seed, threads, quiet)
+    asked = len(material.train.relations) - len(material.types.attributes.codings)
+    reranking = Reranking(plan, forbidden, asked, seed, threads, quiet)
     trained = FactModel(train_predictor(kind, material, run, reranking, resume=resume))
     if trained.interrupted:
         log.warning(f"Training was interrupted. The best model so far is from epoch {trained.epochs}.")

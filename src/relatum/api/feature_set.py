@@ -14,8 +14,8 @@ from relatum.api.data import Data
 from relatum.data.database import Database
 from relatum.data.schema import Link, Table, spelled
 from relatum.formats.feature_folder import FORMATS, write_folder
+from relatum.formats.options import ReadOptions
 from relatum.formats.sources import read_database
-from relatum.formats.triples import ReadOptions
 from relatum.latent import diagnostics
 from relatum.latent.catalogue import Catalogue, catalogue
 from relatum.latent.model import LatentModel, Memberships, cluster_name

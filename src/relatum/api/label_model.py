@@ -10,9 +10,9 @@ import polars as pl
 
 from relatum.api.data import Data
 from relatum.data.database import Database
+from relatum.formats.options import ReadOptions
 from relatum.formats.results import write_program
 from relatum.formats.sources import read_database
-from relatum.formats.triples import ReadOptions
 from relatum.labelling import storage
 from relatum.labelling.later import Later
 from relatum.labelling.prolog import prolog_program

@@ -9,6 +9,7 @@ import relatum
 from relatum.cli import analysis_display, display
 from relatum.cli.options import (
     EMBEDDINGS,
+    Also,
     Columns,
     Data,
     Delimiter,
@@ -37,11 +38,12 @@ def patterns(
     encoding: Encoding = None,
     schema: Schema = None,
     drop: Drop = None,
+    also: Also = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """Find a graph's inference patterns, and the test facts that training facts give away."""
-    database = read(data, columns, header, delimiter, encoding, schema, drop)
+    database = read(data, columns, header, delimiter, encoding, schema, drop, also)
     found = relatum.patterns(database, model, min_confidence=min_confidence, seed=seed, threads=threads, quiet=quiet)
     if as_json:
         display.as_json(found)
@@ -82,12 +84,13 @@ def compare(
     encoding: Encoding = None,
     schema: Schema = None,
     drop: Drop = None,
+    also: Also = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """Train and test several fact models with several seeds."""
     table = relatum.compare(
-        read(data, columns, header, delimiter, encoding, schema, drop), models, seeds=seeds, seed=seed, effort=effort,
-        threads=threads, quiet=quiet, dim=dim, epochs=epochs, loss=loss,
+        read(data, columns, header, delimiter, encoding, schema, drop, also), models, seeds=seeds, seed=seed,
+        effort=effort, threads=threads, quiet=quiet, dim=dim, epochs=epochs, loss=loss,
     )  # fmt: skip
     (display.as_json if as_json else analysis_display.comparison)(table.to_dicts())

@@ -1,15 +1,17 @@
 """The commands. Heavy libraries load inside them, so that `--help` is instant."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Exit, Option, Typer
+from typer.core import TyperGroup
 
 import relatum
 from relatum.cli import display, fact_display, label_display
 from relatum.cli.analysis import capacity, compare, patterns
 from relatum.cli.features import features
 from relatum.cli.options import (
+    Also,
     Columns,
     Data,
     Delimiter,
@@ -27,9 +29,22 @@ from relatum.cli.options import (
 )
 from relatum.cli.training import train
 from relatum.cli.using import evaluate, explain, export, predict
+from relatum.runtime.errors import without_passwords
 from relatum.runtime.progress import log
 
+
+class _Commands(TyperGroup):
+    def invoke(self, context: Any) -> Any:
+        try:
+            return super().invoke(context)
+        except Exception as error:  # a usage error repeats the arguments
+            if isinstance(message := getattr(error, "message", None), str):
+                error.message = without_passwords(message)  # type: ignore[attr-defined]
+            raise
+
+
 app = Typer(
+    cls=_Commands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -85,11 +100,12 @@ def inspect(
     encoding: Encoding = None,
     schema: Schema = None,
     drop: Drop = None,
+    also: Also = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """Show what was read, and how."""
-    database = read(data, columns, header, delimiter, encoding, schema, drop)
+    database = read(data, columns, header, delimiter, encoding, schema, drop, also)
     (display.as_json if as_json else display.inspection)(relatum.inspect(database, output, force=force))
     if output:
         log.info(f"Wrote {output}")
@@ -110,11 +126,12 @@ def split(
     encoding: Encoding = None,
     schema: Schema = None,
     drop: Drop = None,
+    also: Also = None,
     as_json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """Split facts into train, valid and test, with no leak and no stranded entity."""
-    database = read(data, columns, header, delimiter, encoding, schema, drop)
+    database = read(data, columns, header, delimiter, encoding, schema, drop, also)
     parts = relatum.split(database, output, valid=valid, test=test, relations=relations or (), seed=seed, force=force)
     sizes = {part: len(parts.graph(part)) for part in parts.parts}
     if as_json:

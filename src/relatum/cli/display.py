@@ -50,7 +50,7 @@ def table_lines(headings: Sequence[str], rows: Iterable[Sequence[str]], align: s
 
 def inspection(summary: dict[str, Any]) -> None:
     for source in summary["sources"]:
-        header = "" if source["table"] else "with a header, " if source["header"] else "no header, "
+        header = "" if not source["guessed"] else "with a header, " if source["header"] else "no header, "
         say(f"{source['name']}: {source['format']}, {header}{source['rows']:,} rows")
         if source["table"]:
             _schema(summary["schema"][source["table"]], source["dangling"])
@@ -58,20 +58,24 @@ def inspection(summary: dict[str, Any]) -> None:
             say("  " + ", ".join(f"{role} = {column}" for role, column in source["columns"].items()))
         if source["unused_columns"]:
             say("  not used: " + ", ".join(column or "(no heading)" for column in source["unused_columns"]))
+        if any(source["others"].values()):
+            say("  also: " + counted({what: count for what, count in source["others"].items() if count}))
         skipped = {"lines above the table": source["title_lines"], "empty rows": source["empty_rows"]}
         if any(skipped.values()):
             say("  skipped: " + counted({what: count for what, count in skipped.items() if count}))
     say()
     say(counted({name: summary[name] for name in ("entities", "relations", "facts")}))
-    if summary["schema"]:
-        say("Types: " + counted(summary["types"]))
+    if summary["schema"] or list(summary["types"]) != ["entity"]:
+        say("Types: " + counted(dict(sorted(summary["types"].items(), key=lambda item: -item[1])[:_RELATIONS_SHOWN])))
+    if summary["attributes"] and not summary["schema"]:
+        say("Attributes: " + ", ".join(f"{name} ({kind})" for name, kind in [*summary["attributes"].items()][:60]))
     if summary["parts"]:
         say("Split: " + counted(summary["parts"]))
     for key, text in (
         ("duplicates", "Repeated rows, counted once"),
         ("in_several_parts", "Facts that another part repeats"),
         ("dangling", "Dangling keys, left out"),
-        ("display_names", f"Entities with a display name in {summary['names_file'] or 'their table'}"),
+        ("display_names", f"Entities with a display name in {summary['names_file'] or 'the data'}"),
     ):
         if summary[key]:
             say(f"{text}: {summary[key]:,}")

@@ -8,6 +8,7 @@ from typer import Option
 import relatum
 from relatum.cli import display
 from relatum.cli.options import (
+    Also,
     Columns,
     Data,
     Delimiter,
@@ -35,6 +36,7 @@ def features(
         str | None, Option(metavar="T.COL", help="A label column: withheld, and used to report label entropies.")
     ] = None,
     drop: Drop = None,
+    also: Also = None,
     types: Annotated[
         list[str] | None, Option("--type", help="Cluster only this type, and its pairs. May be repeated.")
     ] = None,
@@ -96,7 +98,7 @@ def features(
         )
         found.write(output, format=format, force=force)
     else:
-        database = read(data, columns, header, delimiter, encoding, schema, drop, target)
+        database = read(data, columns, header, delimiter, encoding, schema, drop, also, target)
         found = relatum.features(database, output, **wishes, format=format, force=force, threads=threads, quiet=quiet)
     shown = (found.catalogue if everything else found.selection(top)).to_dicts()
     if as_json:

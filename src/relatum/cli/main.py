@@ -6,7 +6,7 @@ import logging
 import sys
 
 from relatum.cli.commands import app
-from relatum.runtime.errors import RelatumError
+from relatum.runtime.errors import RelatumError, without_passwords
 from relatum.runtime.progress import log, printable
 
 _INTERRUPTED = 130  # typer's status for Ctrl-C
@@ -47,7 +47,7 @@ class _Printable(logging.Formatter):
 
 
 def _printable_lines(message: str) -> str:
-    return "\n".join(map(printable, message.split("\n")))
+    return "\n".join(map(printable, without_passwords(message).split("\n")))
 
 
 def _fail(message: str, status: int) -> None:

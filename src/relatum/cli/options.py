@@ -23,8 +23,8 @@ Data = Annotated[
     str,
     Argument(
         metavar="DATA",
-        help="A file of triples, a folder of train/valid/test files, a folder of tables, a SQLite file, "
-        "example:world, example:countries or benchmark:NAME.",
+        help="A file or folder of triples, edges and nodes, RDF, tables or logic facts; a workbook; a SQLite file; "
+        "a PostgreSQL URL; example:world, example:countries or benchmark:NAME.",
     ),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A model saved by `relatum train`.")]
@@ -44,6 +44,9 @@ Schema = Annotated[
 Drop = Annotated[
     list[str] | None, Option(metavar="T.COL", help="Withhold a column, a table or a relation. May be repeated.")
 ]
+Also = Annotated[
+    list[str] | None, Option("--with", metavar="FILE", help="More facts or nodes of the graph. May be repeated.")
+]
 HeldRelations = Annotated[
     list[str] | None, Option("--relation", help="Hold out facts of this relation only. May be repeated.")
 ]
@@ -56,7 +59,7 @@ Quiet = Annotated[bool, Option("--quiet", "-q", callback=_hush, help="Show no pr
 
 def read(
     data: str, columns: str | None, header: bool | None, delimiter: str | None, encoding: str | None,
-    schema: Path | None, drop: list[str] | None, target: str | None = None,
+    schema: Path | None, drop: list[str] | None, also: list[str] | None, target: str | None = None,
 ) -> "relatum.Database":  # fmt: skip
     return relatum.read(
         data,
@@ -67,4 +70,5 @@ def read(
         schema=schema,
         drop=drop or (),
         target=target,
+        also=also or (),
     )

@@ -11,6 +11,7 @@ import relatum
 from relatum.cli import display, label_display
 from relatum.cli.options import (
     EMBEDDINGS,
+    Also,
     Columns,
     Data,
     Delimiter,
@@ -52,6 +53,7 @@ def train(
     seed: Seed = 0,
     threads: Threads = None,
     drop: Drop = None,
+    also: Also = None,
     target: Annotated[str | None, _label("The column to predict.", metavar="T.COL")] = None,
     folds: Annotated[
         str | None, _label("A number, 0 for none, or a file of id and fold.", "10", metavar="N|FILE")
@@ -121,8 +123,8 @@ def train(
         forbidden = forbid
     began = clock.perf_counter()
     trained = relatum.train(
-        read(data, columns, header, delimiter, encoding, schema, drop, target), output, target=target, model=model,
-        effort=effort, seed=seed, threads=threads, quiet=quiet, dim=dim, epochs=epochs, batch=batch,
+        read(data, columns, header, delimiter, encoding, schema, drop, also, target), output, target=target,
+        model=model, effort=effort, seed=seed, threads=threads, quiet=quiet, dim=dim, epochs=epochs, batch=batch,
         negatives=negatives, loss=loss, margin=margin, sampling=sampling, filtered=filtered, temperature=temperature,
         optimiser=optimiser, learning_rate=learning_rate, regulariser=regulariser, power=power, strength=strength,
         dropout=dropout, valid=valid, relations=relations or (), device=device,

@@ -101,7 +101,8 @@ def predict(
         int | None, Option(help="Answers for each query or in all (10), or entities to label (all).")
     ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Write .csv, .tsv, .parquet or .json.")
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Write .csv, .tsv, .parquet, .json, .nt or .neo4j.csv."),
     ] = None,
     force: Force = False,
     columns: Columns = None,

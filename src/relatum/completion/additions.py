@@ -1,7 +1,10 @@
 """Facts that are given after training, in the model's codes."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from relatum.completion.attributes import graph_of
 from relatum.completion.types import Types
 from relatum.data.database import Database
 from relatum.data.graph import Graph
@@ -14,6 +17,7 @@ def coded_additions(old: Graph, types: Types, database: Database, graph: Graph) 
     """`graph` is all or part of `database`. New entities get the codes after those of `old`, and their types."""
     graph, codes = types.later(old.entities, database, graph)
     typed, graph = graph.entities, graph.compact()
+    values = types.attributes.rows(database, typed.ids)
     if not len(graph):
         raise InputError("--data holds no facts: no row links two entities. Check it with `relatum inspect`.")
     if not database.schema:
@@ -28,7 +32,8 @@ def coded_additions(old: Graph, types: Types, database: Database, graph: Graph) 
     entities = old.entities.extended(graph.entities)
     added, new = graph.coded_as(entities, old.relations), entities.ids[len(old.entities) :]
     log.info(f"Using {len(added):,} facts of --data, with {len(new):,} new entities.")
-    return added, Types(types.names, np.r_[types.codes, codes[typed.codes(new)]])
+    added = added.union(graph_of(values).coded_as(entities, old.relations)) if len(values) else added
+    return added, replace(types, codes=np.r_[types.codes, codes[typed.codes(new)]])
 
 
 def _respelled(names: Names, known: Names) -> Names:

@@ -1,5 +1,6 @@
 """From queries and facts in the user's words to ranked answers in the user's words."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from itertools import takewhile
 
@@ -26,6 +27,10 @@ class Admission:
     include_known: bool = False
     include_self: bool = False
     any_type: bool = False
+
+    def allowed(self, predictor: Predictor) -> Callable[[int], np.ndarray | None]:
+        """Give the function from a direction to the entities that may answer in it. None means all."""
+        return (lambda direction: predictor.types.things) if self.any_type else predictor.allowed
 
     def may_loop(self, graph: Graph) -> np.ndarray:
         """Mark the relations in which an entity may be its own answer: by default, those that have such a fact."""
@@ -66,10 +71,10 @@ def answer(
     quiet: bool,
 ) -> Answers:  # fmt: skip
     known = predictor.known
-    anchors, directions = _coded(queries, known)
+    anchors, directions = _coded(queries, predictor.stated)
     starts, stops = known.answers.spans(anchors, directions)
     may_loop, chosen = admission.may_loop(known), None if candidates is None else _candidates(candidates, known)
-    typed = (lambda direction: None) if admission.any_type else predictor.allowed
+    typed = admission.allowed(predictor)
 
     def barred(query: int) -> np.ndarray:
         anchor, direction = anchors[query], directions[query]
@@ -112,7 +117,7 @@ def given_facts(
     predictor: Predictor, named: pl.DataFrame, admission: Admission, threads: int, quiet: bool
 ) -> tuple[Answers, pl.DataFrame]:
     """Judge facts in the user's words, and put the likeliest first. Also give the rows with an unknown name."""
-    known = predictor.known
+    known = predictor.stated
     names = known.entities, known.relations, known.entities
     facts = np.stack([of.resolve(named[role]) for of, role in zip(names, ROLES, strict=True)], axis=1)
     rows, strange = np.flatnonzero((facts >= 0).all(axis=1)), pl.Series(facts.min(axis=1) < 0)

@@ -1,6 +1,7 @@
 """Searching a whole graph, with no query given: for the best new facts, and for the stored facts that look wrong."""
 
 import math
+from dataclasses import replace
 from threading import Lock
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ class Scope(NamedTuple):
 
 def scope_of(predictor: Predictor, relation: int | None, anchor: int | None, as_tail: bool) -> Scope:
     """Without an anchor, each fact is sought from the side of its relation that has fewer answers for each query."""
-    known, flipped = predictor.known, predictor.reasoner.reranker.profiles.flipped
+    known, flipped = predictor.stated, predictor.reasoner.reranker.profiles.flipped
     relations = np.arange(len(known.relations)) if relation is None else np.array([relation], np.int64)
     if anchor is None:
         return Scope(np.arange(len(known.entities)), 2 * relations + flipped[relations])
@@ -61,7 +62,7 @@ def best_new_facts(
     quiet: bool,
 ) -> Answers:  # fmt: skip
     """Answer the `searched` most promising queries, and keep the `top` facts of probability `least` or more."""
-    reasoner = predictor.reasoner.for_any_type() if admission.any_type else predictor.reasoner
+    reasoner = replace(predictor.reasoner, allowed=admission.allowed(predictor))
     anchors, directions = _promising(reasoner, scope, searched, threads).T
     if len(anchors) < (count := len(scope.entities) * len(scope.directions)) and len(anchors) == searched:
         log.info(f"Searching the {searched:,} most promising of {count:,} queries. To search more, raise --search.")
@@ -103,7 +104,7 @@ def _promising(reasoner: Reasoner, scope: Scope, most: int, threads: int) -> np.
 def doubtful_facts(predictor: Predictor, wanted: list[int | None], top: int, threads: int, quiet: bool) -> Answers:
     """Give the least likely of the known facts with the `wanted` head, relation and tail, where those are given."""
     predictor.require_rules("--doubtful")
-    facts = predictor.known.facts
+    facts = predictor.stated.facts
     for role, code in enumerate(wanted):
         facts = facts if code is None else facts[facts[:, role] == code]
     odds = judged(predictor, facts, Admission(), threads, quiet)

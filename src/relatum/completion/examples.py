@@ -52,7 +52,7 @@ def parts_of(facts: np.ndarray, count: int) -> np.ndarray:
 
 def gather(
     evidence: Evidence, held: Graph, true: Graph, most: int, length: Length, random: np.random.Generator, threads: int,
-    advance: Callable[[int], None], *, keep_whole: bool,
+    advance: Callable[[int], None], *, asked: int, keep_whole: bool,
 ) -> Examples:  # fmt: skip
     """Describe the queries of at most `most` of the `held` facts. Facts in `true` are neither right nor wrong.
 
@@ -63,7 +63,7 @@ def gather(
     rate, (anchors, directions, _) = len(facts) / len(held), facts.queries().T.astype(np.int64)
     directions, anchors = np.divmod(np.unique(directions * evidence.entities + anchors), evidence.entities)
     answered = anchors, directions, 1 / (1 - (1 - rate) ** held_links.counts(anchors, directions))
-    covered, sizes = covered_relations(evidence, held)
+    covered, sizes = covered_relations(evidence, held, asked)
     count = max(round(_EMPTY_SHARE * len(anchors)), min(_FEW_EMPTY, 2 * len(anchors)))
     empty = _empty_queries(evidence, held_links, np.flatnonzero(covered.repeat(2)), count, random, threads)
     anchors, directions, weights = map(np.concatenate, zip(answered, empty, strict=True))
@@ -100,12 +100,12 @@ def gather(
     )
 
 
-def covered_relations(evidence: Evidence, held: Graph) -> tuple[np.ndarray, np.ndarray]:
+def covered_relations(evidence: Evidence, held: Graph, asked: int) -> tuple[np.ndarray, np.ndarray]:
     """Mark the relations that facts were held out of, or might have been but for chance. Also give all their sizes.
 
-    That another relation has no held-out fact says nothing of what it lacks.
+    That another relation has no held-out fact says nothing of what it lacks. Only the first `asked` count.
     """
-    sizes = np.bincount(evidence.links.directions, evidence.links.sizes, evidence.directions)[::2]
+    sizes = np.bincount(evidence.links.directions, evidence.links.sizes, evidence.directions)[: 2 * asked : 2]
     present = np.bincount(held.facts[:, 1], minlength=len(sizes)) > 0
     return present | (sizes * len(held) < _BY_CHANCE * sizes[present].sum()), sizes
 

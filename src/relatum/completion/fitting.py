@@ -12,6 +12,7 @@ import torch
 from relatum.completion.checkpoints import Checkpoints
 from relatum.completion.material import Material
 from relatum.completion.monitor import Monitor
+from relatum.completion.types import VALUE
 from relatum.data.graph import Graph
 from relatum.embeddings.embedding import Embedding, TrainedEmbedding
 from relatum.embeddings.settings import Settings
@@ -44,7 +45,7 @@ class Run:
         train = material.train
         self._trainer = Trainer(len(train.entities), 2 * len(train.relations), settings, seed, threads, device)
         self._checkpoints = None if checkpoint is None else Checkpoints(checkpoint, self._identity(device))
-        self._types = material.types.codes if len(material.types.names) > 1 else None
+        self._types = material.types.codes - VALUE if len(material.types.names) > 1 else None
         self._done = 0
         self._best: Best | None = None
 

@@ -10,7 +10,7 @@ from relatum.completion.additions import coded_additions
 from relatum.completion.evaluation import Evaluation, Ranker, evaluate, ranker_of
 from relatum.completion.evidence.gathering import Evidence, Learned
 from relatum.completion.reasoner import Reasoner, Reranker
-from relatum.completion.types import Types
+from relatum.completion.types import VALUE, Types
 from relatum.data.database import Database
 from relatum.data.graph import Graph
 from relatum.embeddings.embedding import Embedding, TrainedEmbedding
@@ -53,6 +53,17 @@ class Predictor:
         return Graph.of(given.entities, given.relations, np.concatenate([given.facts, withheld.facts]))
 
     @cached_property
+    def stated(self) -> Graph:
+        """Those of the known facts that are no attribute's value."""
+        return self.without_attributes(self.known)
+
+    def without_attributes(self, graph: Graph) -> Graph:
+        asked = len(graph.relations) - len(self.types.attributes.codings)
+        if asked == len(graph.relations):
+            return graph
+        return Graph(graph.entities, graph.relations.take(np.arange(asked)), graph.facts[graph.facts[:, 1] < asked])
+
+    @cached_property
     def reasoner(self) -> Reasoner:
         """With all the known facts as evidence."""
         return self._reasoner_on(self.known)
@@ -67,7 +78,7 @@ class Predictor:
 
     def allowed(self, direction: int) -> np.ndarray | None:
         """Mark the entities whose type may answer in a direction. None means all."""
-        return self._allowed[direction, self.types.codes] if len(self.types.names) > 1 else None
+        return self._allowed[direction, self.types.codes] if len(self.types.names) > 1 else self.types.things
 
     def fitting(self, facts: np.ndarray) -> np.ndarray:
         """Tell which facts join the types that their relation joins."""
@@ -89,16 +100,17 @@ class Predictor:
     def for_new_graph(self, held_out: Graph | None = None) -> "Predictor":
         """If the added facts, and any held-out ones, make a wholly new graph, forget the old one but for its rules."""
         added, old, reranker = self.added, self.learned.entities, self.reranker
-        if added is None or reranker is None or added.facts[:, ::2].min() < len(old):
+        if added is None or reranker is None or self.without_attributes(added).facts[:, ::2].min() < len(old):
             return self
         if held_out is not None and (old.codes(held_out.entities.ids) >= 0).any():
             return self
         log.info("--data shares no entity with the model, so only its own entities are candidates.")
-        names = added.entities.take(np.arange(len(old), len(added.entities)))
+        kept = np.flatnonzero((self.types.codes == VALUE) | (np.arange(len(added.entities)) >= len(old)))
+        names = added.entities.take(kept)
         nothing = Graph(names.take(np.arange(0)), added.relations, added.facts[:0])
         return replace(
             self, learned=nothing, withheld=nothing, added=added.coded_as(names, added.relations), embedded=None,
-            types=Types(self.types.names, self.types.codes[len(old) :]),
+            types=replace(self.types, codes=self.types.codes[kept]),
             reranker=replace(reranker, forbidden=reranker.forbidden[reranker.forbidden[:, 0] == ANY]),
         )  # fmt: skip
 

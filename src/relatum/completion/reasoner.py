@@ -1,7 +1,7 @@
 """A reranker at work on a graph: it scores queries, and judges facts."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import log
 from typing import Any
 
@@ -62,9 +62,6 @@ class Reasoner:
     @property
     def directions(self) -> int:
         return self.evidence.directions
-
-    def for_any_type(self) -> "Reasoner":
-        return replace(self, allowed=lambda direction: None)
 
     def scores(self, anchors: np.ndarray, directions: np.ndarray) -> np.ndarray:
         order = self._first_order(anchors, directions)

@@ -44,6 +44,7 @@ class Fitted(NamedTuple):
 class Reranking:
     plan: Plan
     forbidden: Sequence[Clause]
+    asked: int  # relations; any further ones hold attributes, and are only evidence
     seed: int
     threads: int
     quiet: bool
@@ -54,6 +55,7 @@ class Reranking:
         paths = PathRules.none(directions)
         if budget:
             paths = mine(links, directions, budget, self.seed, self.threads, like[0].reach if like else None)
+            paths = paths.where(paths.relations < self.asked)
         rules = Rulebook.of(links, paths, self.forbidden)
         if self.forbidden and not like:
             log.info(
@@ -63,7 +65,7 @@ class Reranking:
 
     def fit(self, train: Graph, valid: Graph, embedded: Embedded | None) -> Fitted | None:
         """`valid` has the codes of `train`. Give None if there is nothing to learn from."""
-        if len(train) < 2 or not (len(valid) or self.plan.mining):
+        if np.count_nonzero(train.facts[:, 1] < self.asked) < 2 or not (len(valid) or self.plan.mining):
             return None
         bare = self.evidence(train)
         evidence = bare if embedded is None else _with_embedding(bare, embedded.embedding)
@@ -96,15 +98,17 @@ class Reranking:
         self, train: Graph, valid: Graph, whole: Evidence, embedded: Embedded | None
     ) -> tuple[list[Examples], list[Examples]]:
         """Cross-fit on the training facts. Give the examples with an embedding, and those without."""
-        plan, size = self.plan, len(train) / _FOLDS
-        covered, sizes = covered_relations(whole, valid)
-        narrow = plan.mining is not None and sizes[~covered].sum() > _NEGLIGIBLE * len(train)
+        plan, (covered, sizes) = self.plan, covered_relations(whole, valid, self.asked)
+        size = sizes.sum() / _FOLDS
+        narrow = plan.mining is not None and sizes[~covered].sum() > _NEGLIGIBLE * sizes.sum()
         lacking = max(plan.facts - len(valid), narrow * plan.facts // 2)
         with_embedding = max(min(round(lacking / size), plan.embedded_folds), narrow) if embedded else 0
         plain_facts = plan.plain_facts if embedded else max(lacking, plan.plain_facts)
         without = min(math.ceil(plain_facts / size), plan.plain_folds)
         embedded_folds, plain_folds = [], []
-        for fold, (rest, held) in zip(range(max(with_embedding, without)), _splits(train, self.seed), strict=False):
+        for fold, (rest, held) in zip(
+            range(max(with_embedding, without)), _splits(train, self.asked, self.seed), strict=False
+        ):
             evidence, name = self.evidence(rest, (whole.rules.paths, whole.profiles)), f"fold {fold + 1}"
             if fold < without:
                 plain_folds.append(
@@ -119,7 +123,16 @@ class Reranking:
         with progress(f"Gathering evidence for {name}", 1000, quiet=self.quiet) as bar:
             random = np.random.default_rng([self.seed, 2, stream])
             return gather(
-                evidence, held, true, most, self.plan.length, random, self.threads, bar.advance, keep_whole=stream == 0
+                evidence,
+                held,
+                true,
+                most,
+                self.plan.length,
+                random,
+                self.threads,
+                bar.advance,
+                asked=self.asked,
+                keep_whole=stream == 0,
             )
 
     def _judge(
@@ -142,12 +155,13 @@ def _with_embedding(evidence: Evidence, embedding: Embedding) -> Evidence:
     return replace(evidence, learned=Learned.of(embedding, evidence.links))
 
 
-def _splits(graph: Graph, seed: int) -> Iterator[tuple[Graph, Graph]]:
+def _splits(graph: Graph, asked: int, seed: int) -> Iterator[tuple[Graph, Graph]]:
     """Hold out each tenth in turn. Facts that restate each other go together half the time: both ways occur in use."""
     random, groups = np.random.default_rng([seed, 4]), restating_groups(graph)
     folds = random.permutation(len(graph)) % _FOLDS
     folds = np.where(random.random(len(graph))[groups] < 0.5, folds[groups], folds) if len(graph) > _FOLDS else folds
-    for fold in np.unique(folds):
+    folds[graph.facts[:, 1] >= asked] = -1
+    for fold in np.unique(folds[folds >= 0]):
         yield graph.where(folds != fold), graph.where(folds == fold)
 
 

@@ -11,10 +11,11 @@ import polars as pl
 from relatum.data.graph import ROLES, Graph
 from relatum.data.names import Names
 from relatum.data.schema import Schema, find_column
+from relatum.runtime import limits
 from relatum.runtime.errors import InputError, choose, quoted
 
 PARTS = ("train", "valid", "test")
-MOST_RELATIONS = 100_000
+UNTYPED = "entity"  # the type of the entities of a graph that declares none for them
 
 
 @dataclass(frozen=True)
@@ -32,6 +33,8 @@ class Source:
     table: str | None = None  # its name, if it is one of several tables and not a file of triples
     repeated_rows: int = 0  # of a table
     dangling: dict[str, int] = field(default_factory=dict)  # link: rows whose key matches nothing
+    others: dict[str, int] = field(default_factory=dict)  # rows that are no facts, by what became of them
+    guessed: bool = False  # which of its columns hold the head, the relation and the tail
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,6 +55,16 @@ class Attribute:
     @property
     def spellings(self) -> list[str]:
         return self.categories.ids.to_list() if self.categories else []
+
+    def texts(self) -> pl.Series:
+        """Spell the values out, so that they read back."""
+        if self.kind == "flag":
+            return pl.Series(["false", "true"]).gather(self.values)
+        if self.categories is not None:
+            return self.categories.ids.gather(self.values)
+        if self.kind == "date":
+            return pl.Series(self.values * 1000).round().cast(pl.Int64).cast(pl.Datetime("ms")).cast(pl.String)
+        return pl.Series(self.values).cast(pl.String)
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,17 +100,17 @@ class Database:
     @classmethod
     def from_triples(
         cls, triples: pl.DataFrame | Mapping[str, pl.DataFrame], labels: pl.DataFrame | None = None,
-        sources: tuple[Source, ...] = (),
+        sources: tuple[Source, ...] = (), entities: Names | None = None,
     ) -> "Database":  # fmt: skip
         """Code a frame of head, relation and tail names, or one such frame for each part of a split."""
         frames = {"": triples} if isinstance(triples, pl.DataFrame) else triples
         heads, kinds, tails = pl.concat(frames.values()).select(ROLES).get_columns()
-        entities = Names.of(pl.concat([heads.unique(), tails.unique()]), labels)
+        entities = entities or Names.of(pl.concat([heads.unique(), tails.unique()]), labels)
         # Where ids are numbers, entity 0 and relation 0 are different things, and the name is the entity's.
         relations = Names.of(kinds, None if labels is None else labels.filter(entities.codes(labels["id"]) < 0))
-        if len(relations) > MOST_RELATIONS:
+        if len(relations) > limits.RELATIONS:
             raise InputError(
-                f"The relation column holds {len(relations):,} different names, and the limit is {MOST_RELATIONS:,}. "
+                f"The relation column holds {len(relations):,} different names, and the limit is {limits.RELATIONS:,}. "
                 "If the columns are in another order, say so with --columns HEAD,RELATION,TAIL."
             )
         facts = np.stack([entities.codes(heads), relations.codes(kinds), entities.codes(tails)], axis=1)
@@ -114,7 +127,7 @@ class Database:
         order = np.argsort(facts[:, 1].astype(np.min_scalar_type(len(first.relations))), kind="stable")
         cuts = np.bincount(facts[:, 1], minlength=len(first.relations)).cumsum()[:-1]
         relations = tuple(map(Relation, np.split(facts[order, ::2], cuts), np.split(parts[order], cuts)))
-        types, untyped = Names.of(pl.Series(["entity"])), np.zeros(len(first.entities), np.int32)
+        types, untyped = Names.of(pl.Series([UNTYPED])), np.zeros(len(first.entities), np.int32)
         return cls(first.entities, types, untyped, first.relations, relations, (), tuple(filter(None, graphs)), sources)
 
     def graph(self, part: str | None = None) -> Graph:

@@ -21,7 +21,11 @@ class Names:
     @classmethod
     def of(cls, ids: pl.Series, labels: pl.DataFrame | None = None) -> "Names":
         """Number the distinct ids in sorted order, so that codes do not depend on the order of the input's rows."""
-        distinct = ids.unique().sort().to_frame("id")
+        return cls.in_order(ids.unique().cast(pl.String).sort(), labels)
+
+    @classmethod
+    def in_order(cls, ids: pl.Series, labels: pl.DataFrame | None) -> "Names":
+        distinct = ids.to_frame("id")
         if labels is None:
             labels = pl.DataFrame(schema={"id": pl.String, "label": pl.String})
         first = labels.drop_nulls().unique("id", keep="first")
@@ -47,7 +51,12 @@ class Names:
 
     def codes(self, ids: pl.Series) -> np.ndarray:
         """Look up exact ids. An unknown one gives -1."""
-        return _look_up(ids, self.ids.to_frame("key").with_row_index("code"))
+        if ids.dtype == pl.Categorical and len(ids) and not ids.null_count():  # each distinct id is looked up once
+            distinct = ids.unique()
+            table = np.empty((places := distinct.to_physical().to_numpy()).max() + 1, np.int32)
+            table[places] = self.codes(distinct.cast(pl.String))
+            return table.take(ids.to_physical().to_numpy())
+        return _look_up(ids.cast(pl.String), self.ids.to_frame("key").with_row_index("code"))
 
     def resolve(self, texts: pl.Series) -> np.ndarray:
         """Look up what users type: an id, or else a display name, or else either in another letter case.

@@ -23,7 +23,7 @@ def hold_out(graph: Graph, sizes: Sequence[int], eligible: np.ndarray, seed: int
 
     Where too few facts can be spared, the parts shrink in proportion.
     """
-    groups = restating_groups(graph)
+    groups = restating_groups(graph) if eligible.all() else _with_same_pairs(restating_groups(graph), graph, eligible)
     weights = np.bincount(groups[eligible], minlength=len(graph))  # a group's eligible facts
     wanted, random = sum(sizes), np.random.default_rng(seed)
     taken, spare = np.empty(0, np.int64), np.flatnonzero(weights)
@@ -40,6 +40,21 @@ def hold_out(graph: Graph, sizes: Sequence[int], eligible: np.ndarray, seed: int
     part = np.zeros(len(graph), np.uint8)
     part[taken] = 1 + ends.searchsorted(weights[taken].cumsum() - weights[taken] / 2)
     return [graph.where(part[groups] == index) for index in range(len(sizes) + 1)]
+
+
+def _with_same_pairs(groups: np.ndarray, graph: Graph, chosen: np.ndarray) -> np.ndarray:
+    """Relations that are chosen together may mean the same, so their facts about one pair share a group."""
+    from scipy.sparse import coo_array, csgraph
+
+    facts = np.flatnonzero(chosen)
+    pairs = graph.facts[facts, 0].astype(np.int64) * len(graph.entities) + graph.facts[facts, 2]
+    _, firsts, places = np.unique(pairs, return_index=True, return_inverse=True)
+    if len(firsts) == len(facts):
+        return groups
+    joins = coo_array(
+        (np.ones(len(facts), bool), (groups[facts], groups[facts[firsts[places]]])), shape=(len(graph),) * 2
+    )
+    return np.asarray(csgraph.connected_components(joins, directed=False)[1][groups])
 
 
 def _needed(graph: Graph, groups: np.ndarray, order: np.ndarray, taken: np.ndarray) -> np.ndarray:

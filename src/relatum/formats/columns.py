@@ -8,13 +8,13 @@ from relatum.runtime.errors import InputError, listed, quoted
 
 # Each role's usual headings, the surest first: KGX files have both `predicate` and `relation`, and mean the former.
 _HEADINGS = {
-    "head": "head subject source from src start sub subj h s",
+    "head": "head subject source from src start sub subj h s x",
     "relation": "predicate relation relationship metaedge interaction rel pred property edge type label r p",
-    "tail": "tail object target to dst destination end obj t o",
+    "tail": "tail object target to dst destination end obj t o y",
 }
 _VAGUE = {"property", "edge", "type", "label"}  # where two of these stand together, either may be the relation
 NAMELESS = "", "Unnamed: 0"  # an index column, as pandas writes it and reads it back
-_SUFFIXES = ("", "id", "entity", "node", "type", "label", "name")
+_SUFFIXES = ("", "index", "id", "entity", "node", "type", "label", "name")
 MOST_TITLE_ROWS = 20
 
 
@@ -25,13 +25,32 @@ def heading_like(cells: Sequence[str]) -> bool:
 
 def roles_in(headings: Sequence[str]) -> dict[str, int]:
     """Find the roles that the headings name, whatever their letter case and punctuation."""
-    plain = [re.sub(r"[\W_]", "", heading).casefold() for heading in headings]
+    plain = list(map(plain_heading, headings))
     found = {}
     for role, words in _HEADINGS.items():
         suffixes = [suffix for suffix in _SUFFIXES if role == "relation" or suffix != "type"]
-        matches = [word + suffix for word in words.split() for suffix in suffixes if word + suffix in plain]
+        # PrimeKG has x_index and y_index. A bare x or y is too likely a name.
+        matches = [
+            word + suffix for word in words.split() for suffix in suffixes if word + suffix in {*plain} - {*"xy"}
+        ]
         if matches and plain.count(matches[0]) == 1 and not (len(matches) > 1 and matches[0] in _VAGUE):
             found[role] = plain.index(matches[0])
+    return found
+
+
+def plain_heading(heading: str) -> str:
+    return re.sub(r"[\W_]", "", heading).casefold()
+
+
+def side_columns(headings: Sequence[str], roles: dict[str, int]) -> dict[str, int]:
+    """Find each end's type and name by its own heading, as `x_type` and `x_name` beside `x_index`; and `negated`."""
+    free = {plain_heading(heading): place for place, heading in enumerate(headings) if place not in roles.values()}
+    found = {"negated": free["negated"]} if "negated" in free else {}
+    for side in ROLES[::2]:
+        stem = re.sub(f"(?<=.)({'|'.join(_SUFFIXES[1:])})$", "", plain_heading(headings[roles[side]]))
+        for role, words in (("type", ("type", "kind", "category")), ("name", ("name", "label"))):
+            if places := [free.pop(stem + word) for word in words if stem and stem + word in free]:
+                found[f"{side}_{role}"] = places[0]
     return found
 
 

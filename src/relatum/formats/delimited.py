@@ -4,19 +4,25 @@ import csv
 import io
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
+import numpy as np
 import polars as pl
 
-from relatum.formats.text import read_text
+from relatum.formats.regular import is_regular
+from relatum.formats.text import text_pieces
+from relatum.runtime import limits
 from relatum.runtime.errors import InputError, quoted
+from relatum.runtime.threads import streamed
 
 SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "pipe", " ": "space"}
-_SAMPLE_ROWS = 200
+SAMPLE_ROWS, _HELD_PIECES = 200, 3
+Piece = tuple[int, bytes]  # whole lines, and the number of the first
+Digest = TypeVar("Digest")
 
 
 class Row(NamedTuple):
@@ -39,45 +45,68 @@ class Dialect:
         return f"{SEPARATORS.get(self.delimiter, repr(self.delimiter))}-separated"
 
 
+class _UnendedError(InputError):
+    """A piece of a file could not be read alone, perhaps because it ends within quotes."""
+
+
 class DelimitedFile:
-    """`rows` defines what a file means. `frame` gives the same cells much faster where the file is regular."""
+    """`rows` defines what a file means. `frame` gives the same cells much faster where the file is regular.
+
+    Only the start of a large file is held. The rest is read anew, piece by piece, each time.
+    """
 
     def __init__(
         self, path: Path, width: int, delimiter: str | None = None, encoding: str | None = None, *, spaces: bool = True
     ) -> None:
         """`width` is the number of columns that such a file usually has, and `spaces` whether they may separate."""
-        self.path, self._text, self._spaces = path, read_text(path, encoding), spaces
+        self.path, self.name, self._encoding, self._spaces = path, str(path), encoding, spaces
+        self._held = list(islice(text_pieces(path, encoding), _HELD_PIECES if path.is_file() else None))
+        self._is_held = len(self._held) < _HELD_PIECES or not path.is_file()
         self.short_rows: list[Row] = []  # that `frame` has filled up
         self.dialect = self._sniff(width, delimiter)
         self.sample = self._sample(self.dialect)
+        self.format = str(self.dialect)
+        check_width(self)
 
     def rows(self, first_line: int = 1) -> Iterator[Row]:
-        return (row for row in self._parse(self.dialect, strict=True) if row.line >= first_line)
+        return (row for row in self._parse(self.dialect, self._pieces(), strict=True) if row.line >= first_line)
 
     def frame(self, first_line: int, width: int, columns: list[int]) -> pl.DataFrame:
         """Read chosen columns of a table `width` cells wide: a row for each of `rows(first_line)`, null where empty.
 
         A row that has no content at all is all null, and false in the added column `filled`.
         """
-        names = [str(column) for column in range(width)]
-        body = self._regular_body(first_line, width)
-        if body is None:
-            cells = pl.DataFrame(list(self._fitted(first_line, width)), dict.fromkeys(names, pl.String), orient="row")
-        else:
-            cells = pl.read_csv(
-                body, has_header=False, schema=dict.fromkeys(names, pl.String), separator=self.dialect.delimiter,
+        return pl.concat(self.blocks(first_line, width, columns, lambda block: block))
+
+    def blocks(
+        self, first_line: int, width: int, columns: list[int], digest: Callable[[pl.DataFrame], Digest]
+    ) -> list[Digest]:
+        """Give `digest` of each run of the rows of `frame`, so that a large file's text need not be kept."""
+
+        def of_piece(piece: Piece) -> Digest:
+            if (body := self._regular_body(piece, first_line, width)) is None:
+                rows = (row for row in self._parse(self.dialect, [piece], strict=True) if row.line >= first_line)
+                return digest(self._of_rows(rows, width, columns))
+            everything = pl.scan_csv(
+                body, has_header=False, schema=_schema(width), separator=self.dialect.delimiter,
                 quote_char='"' if self.dialect.quoting else None,
             )  # fmt: skip
-        content = {name: pl.col(name).str.contains(r"\S").fill_null(False) for name in names}
-        chosen = [pl.when(content[names[c]]).then(pl.col(names[c])).alias(names[c]) for c in columns]
-        return cells.select(*chosen, filled=pl.any_horizontal(content.values()))
+            return digest(_chosen(everything, columns))
+
+        try:
+            found = streamed(of_piece, self._pieces(), pl.thread_pool_size() if len(self._held) > 1 else 1)
+        except _UnendedError:
+            self.short_rows = []
+            found = [digest(self._of_rows(self.rows(first_line), width, columns))]
+        self.short_rows.sort()
+        return found or [digest(self._of_rows(iter(()), width, columns))]
 
     def row_at(self, first_line: int, index: int) -> Row:
         return next(islice(self.rows(first_line), index, None))
 
     def error(self, row: Row, cause: str, remedy: str) -> InputError:
         return InputError(
-            f"{self.path}:{row.line}: {cause}: {quoted(self.dialect.delimiter.join(row.cells))}\n{remedy}"
+            f"{self.name}:{row.line}: {cause}: {quoted(self.dialect.delimiter.join(row.cells))}\n{remedy}"
         )
 
     def misshapen(self, row: Row, width: int) -> InputError:
@@ -92,48 +121,60 @@ class DelimitedFile:
             )
         return self.error(row, f"expected {width} {self.dialect} fields, found {len(row.cells)}", remedy)
 
-    def _fitted(self, first_line: int, width: int) -> Iterator[list[str]]:
-        for row in self.rows(first_line):
-            if len(row.cells) > width and row.width > width:
-                raise self.misshapen(row, width)
-            if len(row.cells) < width:
-                self.short_rows.append(row)
-            yield row.cells if len(row.cells) == width else (row.cells + [""] * width)[:width]
+    def _pieces(self) -> Iterator[Piece]:
+        """Join a piece to the next where it seems to end within quotes."""
+        pieces = iter(self._held) if self._is_held else text_pieces(self.path, self._encoding)
+        for line, text in pieces:
+            for _ in range(2 * self.dialect.quoting):
+                if np.count_nonzero(np.frombuffer(text, np.uint8) == ord('"')) % 2 == 0:
+                    break
+                text += next(pieces, (0, b""))[1]
+            yield line, text
 
-    def _regular_body(self, first_line: int, width: int) -> bytes | None:
-        """Return the text from `first_line` on if polars is sure to read it as `rows` does.
+    def _of_rows(self, rows: Iterator[Row], width: int, columns: list[int]) -> pl.DataFrame:
+        return _chosen(pl.LazyFrame([self._fitted(row, width) for row in rows], _schema(width), orient="row"), columns)
 
-        polars lets a stray quote swallow lines, so the whole text is first matched against the strict grammar.
-        """
-        title = re.match(rb"(?:[^\r\n]*\r?\n){%d}" % (first_line - 1), self._text)
+    def _fitted(self, row: Row, width: int) -> list[str]:
+        if len(row.cells) > width and row.width > width:
+            raise self.misshapen(row, width)
+        if len(row.cells) < width:
+            self.short_rows.append(row)
+        return row.cells if len(row.cells) == width else (row.cells + [""] * width)[:width]
+
+    def _regular_body(self, piece: Piece, first_line: int, width: int) -> bytes | None:
+        """Return the text from `first_line` on, if polars may read it."""
+        title = re.match(rb"(?:[^\r\n]*\r?\n){%d}" % max(first_line - piece[0], 0), piece[1])
         if self.dialect.padded or not title:
             return None
-        body, d = self._text[title.end() :], f"\\x{ord(self.dialect.delimiter):02x}"
-        cell = f'(?:[^"{d}\\r\\n]*|"(?:[^"\\r]|"")*")' if self.dialect.quoting else f"[^{d}\\r\\n]*"
-        line = f"{cell}(?:{d}{cell}){{{width - 1}}}"
-        grammar = f"\\A{line}(?:\\r?\\n(?:{line})?)*\\z"
-        regular = width <= 256 and pl.Series([body]).cast(pl.String).str.contains(grammar).item()
-        return body if regular and body.strip() and not body.startswith("\ufeff".encode()) else None
+        body = piece[1][title.end() :]
+        plain = body[:3] not in (b"", "\ufeff".encode()) and not body.isspace()
+        return body if plain and is_regular(body, self.dialect.delimiter, self.dialect.quoting, width) else None
 
-    def _parse(self, dialect: Dialect, *, strict: bool) -> Iterator[Row]:
+    def _parse(self, dialect: Dialect, pieces: Iterable[Piece], *, strict: bool) -> Iterator[Row]:
+        pieces = iter(pieces)
+        line, text = next(pieces, (1, b""))
+        texts = chain([text], (text for _, text in pieces))
+        csv.field_size_limit(max(csv.field_size_limit(), limits.LINE_BYTES))
         reader = csv.reader(
-            io.TextIOWrapper(io.BytesIO(self._text), "utf-8", newline=""), delimiter=dialect.delimiter, strict=strict,
+            chain.from_iterable(io.TextIOWrapper(io.BytesIO(text), "utf-8", newline="") for text in texts),
+            delimiter=dialect.delimiter, strict=strict,
             quoting=csv.QUOTE_MINIMAL if dialect.quoting else csv.QUOTE_NONE, skipinitialspace=dialect.padded,
         )  # fmt: skip
-        line = 1
+        first = line
         try:
             for cells in reader:
                 yield Row(line, cells)
-                line = reader.line_num + 1
+                line = first + reader.line_num
         except csv.Error as error:
             if strict:
-                raise InputError(
+                raise _UnendedError(
                     f"{self.path}:{line}: cannot read this row as {dialect} text ({error}). A name that starts with a "
                     'quote must close it, and write each quote inside as "". In a TSV file, quotes need no care.'
                 ) from None
 
     def _sample(self, dialect: Dialect) -> list[Row]:
-        return list(islice((row for row in self._parse(dialect, strict=False) if row.width), _SAMPLE_ROWS))
+        rows = self._parse(dialect, self._held, strict=False)
+        return list(islice((row for row in rows if row.width), SAMPLE_ROWS))
 
     def _sniff(self, width: int, delimiter: str | None) -> Dialect:
         delimiter = self._find_delimiter(width) if delimiter is None else _checked(delimiter)
@@ -146,7 +187,7 @@ class DelimitedFile:
         """Choose the one that cuts most rows into one number of cells. Names often hold the others, but seldom tabs."""
         fits: dict[str, tuple[bool, float, bool, bool]] = {}
         usual = usual_delimiter(self.path)
-        for delimiter in (d for d in SEPARATORS if d.encode() in self._text):
+        for delimiter in (d for d in SEPARATORS if any(d.encode() in text for _, text in self._held)):
             sample = self._sample(Dialect(delimiter, delimiter != "\t", delimiter == " "))
             counts = Counter(len(row.cells) for row in sample if len(row.cells) > 1)
             if counts and 2 * counts.total() >= len(sample):
@@ -161,6 +202,27 @@ class DelimitedFile:
                 f"{self.path} could be separated by {best[0]!r} or by {best[1]!r}. Choose with --delimiter."
             )
         return best[0] if best else usual
+
+
+def check_width(file: DelimitedFile) -> None:
+    if wide := next((row for row in file.sample if row.width > limits.COLUMNS), None):
+        raise InputError(
+            f"{file.name}:{wide.line}: this row has {wide.width:,} columns, and the limit is {limits.COLUMNS:,}. "
+            "Check the separator, or leave some columns out."
+        )
+
+
+def _schema(width: int) -> dict[str, type[pl.DataType]]:
+    return dict.fromkeys(map(str, range(width)), pl.String)
+
+
+def _chosen(everything: pl.LazyFrame, columns: list[int]) -> pl.DataFrame:
+    """The other columns are read only if they decide whether a row is filled."""
+    content = (pl.all().str.strip_chars_start() != "").fill_null(False)
+    cells = everything.select(map(str, columns)).select(pl.when(content).then(pl.all())).collect()
+    if any(not column.null_count() for column in cells):
+        return cells.with_columns(filled=pl.repeat(True, len(cells)))
+    return cells.hstack(everything.select(filled=pl.any_horizontal(content)).collect())
 
 
 def usual_delimiter(path: Path) -> str:

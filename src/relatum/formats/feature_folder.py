@@ -12,8 +12,8 @@ from relatum.data.database import Database
 from relatum.data.schema import Schema
 from relatum.formats.results import WRITERS
 from relatum.formats.spreadsheet import guarded
-from relatum.formats.tables.reading import table_files
 from relatum.formats.tables.schema_file import SCHEMA_FILE, schema_text
+from relatum.formats.tabular import table_files
 from relatum.runtime.errors import InputError
 from relatum.runtime.files import check_output, has_content, replacing
 from relatum.runtime.progress import log

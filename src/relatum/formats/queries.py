@@ -10,10 +10,12 @@ import polars as pl
 
 from relatum.data.graph import ROLES, Graph
 from relatum.formats.columns import MOST_TITLE_ROWS, roles_in
-from relatum.formats.delimited import DelimitedFile, Row, usual_delimiter
+from relatum.formats.delimited import Row, usual_delimiter
 from relatum.formats.frames import TYPED_FILES, checked_frame, read_typed_file, text_column
+from relatum.formats.graphs.reading import read_statements
+from relatum.formats.options import ReadOptions
+from relatum.formats.tabular import is_text, opened
 from relatum.formats.text import read_text
-from relatum.formats.triples import ReadOptions, read_file, read_frame
 from relatum.runtime.errors import InputError
 from relatum.runtime.files import PathLike, as_path
 
@@ -53,14 +55,15 @@ def candidates_from(source: PathLike | Iterable[str], encoding: str | None) -> L
 def facts_from(source: Any, options: ReadOptions) -> pl.DataFrame:
     """Give head, relation and tail columns in the rows' order, from a file, a frame or a list of triples."""
     if isinstance(source, str | os.PathLike):
-        if (path := as_path(source)).suffix.lower() not in TYPED_FILES:
-            return read_file(path, options)[0]
-        source = read_typed_file(path)
+        source = as_path(source)
+    if not is_text(source):
+        options = ReadOptions(options.columns)
     if isinstance(source, list | tuple):
         if not all(isinstance(fact, list | tuple) and len(fact) == len(ROLES) for fact in source):
             raise InputError("Each of the facts must be a (head, relation, tail).")
         source = pl.DataFrame([[*map(str, fact)] for fact in source], dict.fromkeys(ROLES, pl.String), orient="row")
-    return read_frame(source.to_frame() if isinstance(source, Graph) else source, ReadOptions(options.columns))[0]
+    stated = read_statements(source.to_frame() if isinstance(source, Graph) else source, options)
+    return stated.triples.select(ROLES).cast(pl.String)
 
 
 def rules_from(source: Any, encoding: str | None = None) -> Listing:
@@ -102,7 +105,7 @@ def _with_all_roles(rows: pl.DataFrame) -> pl.DataFrame:
 
 def _read_queries(path: Path, encoding: str | None) -> Listing:
     """Read head, relation and tail columns. Without a header, two columns are the head and the relation."""
-    file = DelimitedFile(path, 2, None, encoding)
+    file = opened(path, 2, None, encoding)
     if not file.sample:
         raise InputError(
             f"{path} holds no queries. Each line needs a head and a relation, or ?, a relation and a tail."
@@ -121,7 +124,7 @@ def _read_queries(path: Path, encoding: str | None) -> Listing:
 
 def _read_candidates(path: Path, encoding: str | None) -> Listing:
     """Read a name from each line: all of it, or the first cell of a table. A sole line is a list of names."""
-    file = DelimitedFile(path, 1, usual_delimiter(path), encoding)
+    file = opened(path, 1, usual_delimiter(path), encoding)
     rows = [row for row in file.rows() if row.cells and row.cells[0].strip()]
     if len(rows) == 1:
         rows = [Row(rows[0].line, [cell]) for cell in rows[0].cells if cell.strip()]

@@ -8,6 +8,7 @@ from typing import Any
 
 import polars as pl
 
+from relatum.formats.graphs.writing import NEO4J_MARK, NTRIPLES_MARK, write_neo4j, write_ntriples
 from relatum.formats.spreadsheet import LABEL_HEADINGS, PREDICTION_HEADINGS, guarded
 from relatum.runtime.errors import InputError, quoted
 from relatum.runtime.files import PathLike, check_output, has_content, replacing
@@ -43,18 +44,20 @@ def _flat(frame: pl.DataFrame) -> pl.DataFrame:
 
 
 WRITERS: dict[str, Callable[[pl.DataFrame, Path], object]] = {
+    ".neo4j.csv": write_neo4j,
     ".csv": lambda frame, path: guarded(_flat(frame)).write_csv(path),
     ".tsv": lambda frame, path: write_tsv(_flat(frame), path),
     ".txt": lambda frame, path: write_tsv(_flat(frame), path),
     ".parquet": pl.DataFrame.write_parquet,
     ".json": pl.DataFrame.write_json,
+    ".nt": write_ntriples,
 }
 
 
 def check_table_output(path: Path, inputs: Iterable[PathLike | None] = (), *, force: bool) -> None:
     """Results replace only earlier results: a slip in `-o` must not cost the user a data file."""
     check_output(path, inputs)
-    if path.suffix.lower() not in WRITERS:
+    if not path.name.lower().endswith(tuple(WRITERS)):
         raise InputError(f"Cannot tell which format {path} should have. End its name in one of {', '.join(WRITERS)}.")
     if has_content(path) and not force and not _holds_results(path):
         raise InputError(f"{path} exists, and holds no results of relatum's. Choose another name, or add --force.")
@@ -63,7 +66,7 @@ def check_table_output(path: Path, inputs: Iterable[PathLike | None] = (), *, fo
 def write_table(frame: pl.DataFrame, path: Path, *, force: bool) -> None:
     check_table_output(path, force=force)
     with replacing(path) as temporary:
-        WRITERS[path.suffix.lower()](frame, temporary)
+        next(write for ending, write in WRITERS.items() if path.name.lower().endswith(ending))(frame, temporary)
 
 
 def write_program(text: str, path: Path, *, force: bool) -> None:
@@ -78,6 +81,8 @@ def write_program(text: str, path: Path, *, force: bool) -> None:
 def _holds_results(path: Path) -> bool:
     with path.open(errors="replace", encoding="utf-8") as file:
         start = file.readline(1 << 16)
+    if start.strip() == NTRIPLES_MARK or NEO4J_MARK in start:
+        return True
     headings = re.findall(r'[{,]"(\w+)":', start) if start.startswith("[") else re.split(r"[,\t\n]", start)
     with suppress(pl.exceptions.PolarsError):
         headings = list(pl.read_parquet_schema(path)) if start.startswith("PAR1") else headings

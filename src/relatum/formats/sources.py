@@ -1,4 +1,4 @@
-"""Work out what the user's DATA is (triples or tables; a path, a name or frames), and read it."""
+"""Work out what the user's DATA is (a graph or tables; a path, a name, a URL or frames), and read it."""
 
 import os
 from collections.abc import Mapping
@@ -6,24 +6,29 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from relatum.data.database import PARTS, Database
+from relatum.data.database import Database
 from relatum.data.graph import Graph
 from relatum.data.names import Names
-from relatum.formats.columns import heading_like
-from relatum.formats.delimited import DelimitedFile
-from relatum.formats.graphs import PART_FILES, find_file, read_graph
-from relatum.formats.labels import NAMES_FILE
-from relatum.formats.tables.reading import SOLE_FRAME, read_tables, table_files
-from relatum.formats.tables.schema_file import SCHEMA_FILE
+from relatum.formats.graphs import finding, neo4j
+from relatum.formats.graphs.as_tables import graph_tables
+from relatum.formats.graphs.finding import GraphFiles
+from relatum.formats.graphs.networks import is_network
+from relatum.formats.graphs.rdf_syntax import is_rdf
+from relatum.formats.graphs.reading import read_graph
+from relatum.formats.logic.finding import logic_files
+from relatum.formats.logic.tables import logic_tables
+from relatum.formats.options import ReadOptions
+from relatum.formats.tables.postgres import DatabaseUrl, is_url, postgres_cells
+from relatum.formats.tables.reading import SOLE_FRAME, read_tables, tables_from
 from relatum.formats.tables.sqlite import is_sqlite
-from relatum.formats.tables.wording import is_id
-from relatum.formats.triples import ReadOptions
+from relatum.formats.tabular import is_text, top_rows
+from relatum.formats.workbook import is_workbook, read_sheets
 from relatum.runtime.errors import InputError, choose
 from relatum.runtime.files import as_path
-from relatum.runtime.progress import log
 
 EXAMPLES = Path(__file__).parent.parent / "examples"
 _EXAMPLES = {"world": EXAMPLES / "world/facts.tsv", "countries": EXAMPLES / "countries"}
+_LAYOUT = "columns", "header", "delimiter"
 
 
 def read_database(source: Any, options: ReadOptions, familiar: Names | None = None) -> Database:
@@ -32,75 +37,72 @@ def read_database(source: Any, options: ReadOptions, familiar: Names | None = No
         if replace(options, drop=(), tables=False, target=None) != ReadOptions():
             raise InputError("This data is already read, so the options for reading cannot act on it.")
         database = source if isinstance(source, Database) else Database.from_graphs({"": source})
-    else:
-        found = _locate(os.fspath(source)) if isinstance(source, str | os.PathLike) else source
-        if isinstance(found, Path) and found.is_dir():
-            found = _split_in(found, options) or found
-        elif isinstance(found, Mapping) and all(str(key).casefold() in PARTS for key in found):
-            by_part = {key.casefold(): item for key, item in found.items()}
-            found = {part: by_part[part] for part in PARTS if part in by_part}
-        if options.tables and not isinstance(found, Path | Mapping):
-            found = {SOLE_FRAME: found}
-        if options.tables or _holds_tables(found):
-            return read_tables(found, options)
-        database = read_graph(found, options, familiar)
+        if not (options.tables and database.attributes and not database.schema):
+            return database.without(options.drop) if options.drop else database
+        return tables_from(graph_tables(database, "the graph"), options)
+    found = _located(source)
+    if isinstance(found, DatabaseUrl):
+        options.refuse("a database", *_LAYOUT, "encoding", "also")
+        return tables_from(postgres_cells(found), options)
+    if isinstance(found, Path) and (files := logic_files(found)):
+        options.refuse("logic facts", *_LAYOUT, "also")
+        return tables_from(logic_tables(files, options), options)
+    if isinstance(found, Path) and is_workbook(found):
+        options.refuse("a workbook", "delimiter", "encoding")
+        found = read_sheets(found)
+    if (graph := _graph_files(found, options)) is None:
+        options.refuse("tables", "also")
+        return read_tables(found if isinstance(found, Path | Mapping) else {SOLE_FRAME: found}, options)
+    reading = replace(
+        options, also=[_located(item) for item in options.also], schema=None if options.tables else options.schema
+    )
+    database = read_graph(graph, reading, familiar)
+    if options.tables:
+        return tables_from(graph_tables(database, database.sources[0].name), options)
     return database.without(options.drop) if options.drop else database
 
 
-def _holds_tables(found: Any) -> bool:
-    if isinstance(found, Path):
-        return found.is_dir() or is_sqlite(found)
-    return isinstance(found, Mapping) and not found.keys() <= set(PARTS)
+def _graph_files(found: Any, options: ReadOptions) -> GraphFiles | None:
+    """Give None for tables. Where those are wanted, only what can be nothing but a graph is one."""
+    if isinstance(found, GraphFiles):
+        return found
+    if isinstance(found, Mapping) and not is_network(found):
+        return finding.in_mapping(found, options)
+    if not isinstance(found, Path):
+        return GraphFiles({"": [found]}) if is_network(found) or not options.tables else None
+    if found.is_dir():
+        return finding.in_folder(found, options)
+    if is_sqlite(found):
+        return None
+    if (
+        options.tables
+        and not is_rdf(found)
+        and not (is_text(found) and any(map(neo4j.is_header, top_rows(found, options))))
+    ):
+        return None
+    return GraphFiles({"": [found]}, finding.beside(found))
 
 
-def _locate(source: str) -> Path | dict[str, Path]:
-    scheme, _, name = source.partition(":")
+def _located(source: Any) -> Any:
+    """Give a path, a database's URL or a benchmark's files. What is not text stays as it is."""
+    if hasattr(source, "render_as_string"):  # SQLAlchemy's URL
+        source = source.render_as_string(hide_password=False)
+    if not isinstance(source, str | os.PathLike):
+        return source
+    scheme, _, name = (text := os.fspath(source)).partition(":")
     if scheme.lower() == "example" and name:
         return _EXAMPLES[choose("The example", name, _EXAMPLES)]
     if scheme.lower() == "benchmark" and name:
         from relatum.formats.benchmarks import fetch
 
-        return fetch(name)
-    path = as_path(source)
-    if not source or not path.exists():
+        return GraphFiles({part: [path] for part, path in fetch(name).items()})
+    if scheme.lower() == "sqlite" and name.startswith("///"):
+        text = name[3:]
+    elif is_url(text):
+        return DatabaseUrl(text)
+    if not text or not (path := as_path(text)).exists():
         raise InputError(
-            f"There is no file or folder {source!r}. Give a file of triples, a folder with train, valid and test "
-            "files, a folder of tables, a SQLite file, example:NAME or benchmark:NAME."
+            f"There is no file or folder {text!r}. Give a file or a folder of facts or tables, a database's URL, "
+            "example:NAME or benchmark:NAME."
         )
     return path
-
-
-def _split_in(folder: Path, options: ReadOptions) -> dict[str, Path]:
-    """Give the file of each part, or nothing if the folder holds tables."""
-    files = {part: file for part, pattern in PART_FILES.items() if (file := find_file(folder, pattern))}
-    if not files:
-        if not table_files(folder):
-            raise InputError(
-                f"{folder} holds no train, valid or test file (.tsv, .csv or .txt), and no tables (.csv, .tsv or "
-                ".parquet). Name the file to read."
-            )
-        return {}
-    if (
-        options.tables
-        or options.schema is not None
-        or (folder / SCHEMA_FILE).is_file()
-        or _is_table_named_so(folder, files, options)
-    ):
-        return {}
-    for part in PARTS:
-        if part not in files and (near := [file.name for file in folder.iterdir() if part in file.name.lower()]):
-            log.warning(f"{folder} has no {part} part: {min(near)!r} is not read. To use it, name it {part}.tsv.")
-    return files
-
-
-def _is_table_named_so(folder: Path, files: dict[str, Path], options: ReadOptions) -> bool:
-    """Tell a table called train or test from a part of a split: it lies among tables, and has ids in its header."""
-    others = [
-        path
-        for path in table_files(folder).values()
-        if path not in files.values() and not NAMES_FILE.fullmatch(path.name)
-    ]
-    if not others or options.columns is not None or options.header is not None:
-        return False
-    top = DelimitedFile(next(iter(files.values())), 3, options.delimiter, options.encoding).sample
-    return bool(top) and not heading_like(top[0].cells) and (len(top[0].cells) != 3 or any(map(is_id, top[0].cells)))

@@ -8,8 +8,9 @@ import polars as pl
 from relatum.data.database import Database
 from relatum.formats.columns import MOST_TITLE_ROWS, heading_like
 from relatum.formats.delimited import quoted_throughout
-from relatum.formats.graphs import PART_FILES
-from relatum.formats.labels import NAMES_FILE
+from relatum.formats.graphs.as_tables import node_table
+from relatum.formats.graphs.finding import NODES_FILE, PART_FILES
+from relatum.formats.graphs.labels import NAMES_FILE
 from relatum.formats.results import NOT_IN_TSV, write_tsv
 from relatum.runtime.errors import InputError
 from relatum.runtime.files import check_output, replacing
@@ -28,20 +29,22 @@ def write_split(database: Database, folder: Path, *, force: bool) -> None:
         tables["names"] = labels
     plain = all(map(_reads_back_from_tsv, tables.values()))
     paths = {part: folder / f"{part}.{'tsv' if plain else 'csv'}" for part in tables}
+    if (nodes := node_table(database)) is not None:
+        tables["nodes"], paths["nodes"] = nodes, folder / "nodes.csv"
     _check_free(folder, paths, [source.name for source in database.sources], force)
     with ExitStack() as written:  # no file is renamed until all are written
         for part, table in tables.items():
             temporary = written.enter_context(replacing(paths[part]))
-            if plain:
+            if plain and part != "nodes":
                 write_tsv(table, temporary, header=False)
             else:
-                table.write_csv(temporary, quote_style="always")
+                table.write_csv(temporary, quote_style="non_numeric" if part == "nodes" else "always")
 
 
 def _check_free(folder: Path, paths: dict[str, Path], inputs: list[str], force: bool) -> None:
     for part, path in paths.items():
         check_output(path, inputs)
-        pattern = PART_FILES.get(part, NAMES_FILE)
+        pattern = (PART_FILES | {"names": NAMES_FILE, "nodes": NODES_FILE})[part]
         for other in folder.glob("*"):
             if pattern.fullmatch(other.name) and other != path:
                 raise InputError(f"{other} would be read in place of {path.name}. Move it, or choose another folder.")

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from relatum.formats.tables.cells import file_cells, frame_cells
+from relatum.formats.tables.cells import read_cells
 from relatum.formats.tables.matching import match
 from relatum.formats.tables.wording import is_id
 from relatum.labelling.task import Task
@@ -69,9 +69,9 @@ def _given(task: Task, source: Any) -> pl.Series:
             raise InputError(
                 f"--folds takes a number, or a file with the columns id and fold; got {quoted(str(source))}."
             )
-        cells = file_cells(as_path(source), "folds", None, None)
+        cells = read_cells(as_path(source), "folds")
     else:
-        cells = frame_cells(source, "folds", "the folds frame")
+        cells = read_cells(source, "folds")
     columns = cells.frame.columns
     names = [name for name in columns if "fold" in name.casefold()] or columns[1:]
     others = [name for name in columns if name not in names]

@@ -1,12 +1,18 @@
 """The errors that users see. Each message gives the place, the cause and a remedy."""
 
+import re
 from collections.abc import Iterable
+
+_PASSWORD = re.compile(r"(?i)(\b[a-z][\w+]+:/{1,2}[^\s:/@]*:)\S*(?=@)|([?&]\w*password=)[^&\s'\"]*")
 
 
 class RelatumError(Exception):
     """Something failed that the user should hear about without a traceback."""
 
     exit_status = 1
+
+    def __init__(self, message: str) -> None:
+        super().__init__(without_passwords(message))
 
 
 class InputError(RelatumError, ValueError):
@@ -15,8 +21,14 @@ class InputError(RelatumError, ValueError):
     exit_status = 2
 
 
+def without_passwords(text: str) -> str:
+    """A database's URL may be typed where a file or a name belongs, and would then be echoed."""
+    return _PASSWORD.sub(r"\1\2***", text)
+
+
 def quoted(text: str, limit: int = 120) -> str:
     """Show users' text in a message: quoted, with control characters escaped, and cut short."""
+    text = without_passwords(text)
     return repr(text if len(text) <= limit else text[:limit] + "...")
 
 

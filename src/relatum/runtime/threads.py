@@ -6,10 +6,11 @@ single-threaded and brings its own parallelism: torch and `nogil` numba kernels 
 
 import os
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack
+from itertools import count
 from queue import SimpleQueue
-from threading import Thread
+from threading import Lock, Thread
 from typing import Self, TypeVar
 
 from relatum.runtime import interrupts
@@ -101,6 +102,31 @@ def mapped(work: Callable[[Item], Result], items: Sequence[Item], threads: int) 
     results: dict[int, Result] = {}
     for_each(lambda at: results.update({at: work(items[at])}), [(at,) for at in range(len(items))], threads)
     return [results[at] for at in range(len(items))]
+
+
+def streamed(work: Callable[[Item], Result], items: Iterator[Item], threads: int) -> list[Result]:
+    """Like `mapped`, but each item is made only when a thread is free for it. The earliest item's error is raised."""
+    results, errors, lock, places = dict[int, Result](), dict[int, BaseException](), Lock(), count()
+
+    def drain(_: int) -> None:
+        place = -1
+        while not errors:
+            try:
+                with lock:
+                    place = next(places)
+                    item = next(items)
+                results[place] = work(item)
+                interrupts.check()
+            except StopIteration:
+                return
+            except BaseException as error:
+                errors[place] = error
+
+    with Team(threads) as team:
+        team.run(drain)
+    if errors:
+        raise errors[min(errors)]
+    return [results[place] for place in sorted(results)]
 
 
 def _next(pending: deque[tuple[int, ...]]) -> tuple[int, ...] | None:

@@ -8,7 +8,7 @@ import polars as pl
 
 from relatum.data.database import Attribute, Database, Relation
 from relatum.data.names import Names
-from relatum.data.schema import DATE_KINDS, Link, Schema, Table
+from relatum.data.schema import Link, Schema, Table
 from relatum.formats.tables import values
 from relatum.formats.tables.cells import ABSENT, Cells
 from relatum.formats.tables.matching import dangling, distinct_keys, key_text, match
@@ -188,17 +188,10 @@ class _Assembly:
 
 
 def _read(cells: Cells, column: str, kind: str) -> tuple[pl.Series, Names | None]:
-    if kind == "category":
-        texts = values.categories(cells.frame[column])
-        names = Names.of(texts.drop_nulls())
-        return pl.Series(names.codes(texts)).replace(-1, None), names
     raw = cells.frame[column]
-    if kind == "flag":
-        read, both = values.truths(raw)
-    elif kind in DATE_KINDS:
-        read, both = values.dates(values.present(raw), kind, declared=True), None
-    else:
-        read, both = values.numbers(values.present(raw), cells.decimal_commas), None
+    read, names = values.coded(raw, kind, cells.decimal_commas)
+    if kind == "category":
+        return read, names
     texts = values.present(raw) if read.null_count() > raw.null_count() else read
     if read.null_count() > texts.null_count():
         faults = (read.is_null() & texts.is_not_null()).arg_true()
@@ -207,7 +200,7 @@ def _read(cells: Cells, column: str, kind: str) -> tuple[pl.Series, Names | None
         if len(faults) > values.MOST_UNREADABLE * texts.count():
             raise InputError(f"{fault} ({count} cells). Correct them, or the column's kind in --schema.")
         log.warning(f"{fault}. Such cells are read as empty: {count}.")
-    return read, None if both is None else Names(both, both.clear(2))
+    return read, names
 
 
 def _relation(rows: np.ndarray, roles: list[str]) -> Relation:

@@ -13,15 +13,17 @@ from relatum.data.database import Source
 from relatum.data.schema import Table
 from relatum.formats.columns import MOST_TITLE_ROWS, NAMELESS
 from relatum.formats.delimited import DelimitedFile, Row, usual_delimiter
-from relatum.formats.frames import checked_frame, column_at
+from relatum.formats.frames import as_text, checked_frame, column_at, read_typed_file
 from relatum.formats.tables.values import has_decimal_commas
 from relatum.formats.tables.wording import is_id
+from relatum.formats.tabular import Tabular, is_text, is_typed, opened
+from relatum.runtime import limits
 from relatum.runtime.errors import InputError, quoted
 from relatum.runtime.progress import log
 
 _INDEX = re.compile(r"__index_level_\d+__|Unnamed: 0\.\d+")
 ABSENT = "absent"  # the format of a table that later data leaves out
-MOST_COLUMNS, _MOST_JUDGED = 20_000, 50
+_MOST_JUDGED = 50
 
 
 @dataclass(frozen=True)
@@ -35,10 +37,19 @@ class Cells:
     decimal_commas: bool = False  # 1,234 is likelier a fraction than a thousand
 
 
-def file_cells(path: Path, table: str, delimiter: str | None, encoding: str | None) -> Cells:
-    file = DelimitedFile(path, 2, delimiter, encoding, spaces=False)
+def read_cells(source: Tabular, table: str, delimiter: str | None = None, encoding: str | None = None) -> Cells:
+    if is_text(source):
+        return _file_cells(source, table, delimiter, encoding)
+    if is_typed(source):
+        return frame_cells(read_typed_file(source), table, str(source), source.suffix[1:].lower())
+    return frame_cells(source, table, f"the {table} frame")
+
+
+def _file_cells(given: Path | DelimitedFile, table: str, delimiter: str | None, encoding: str | None) -> Cells:
+    file = opened(given, 2, delimiter, encoding, spaces=False)
+    path = file.name
     if delimiter is None and file.sample and _is_sole_id(file.sample[0]):  # any separators are within its ids
-        file = DelimitedFile(path, 1, usual_delimiter(path), encoding)
+        file = opened(given, 1, usual_delimiter(file.path), encoding)
     if not file.sample:
         file.frame(1, 1, [0])  # raises if the text is unreadable, as opposed to absent
         raise InputError(f"{path} is empty. A table needs a header: add one, or move the file away.")
@@ -52,7 +63,7 @@ def file_cells(path: Path, table: str, delimiter: str | None, encoding: str | No
     kept = cells.filter("filled", ~is_header)  # joined files repeat the header
     kept = _without_footer(kept, file, header)
     empty = len(cells) - int(cells["filled"].sum())
-    source = Source(str(path), str(file.dialect), True, {}, len(kept), empty, header.line - 1, table=table)
+    source = Source(path, file.format, True, {}, len(kept), empty, header.line - 1, table=table)
     columns = [kept[str(place)].alias(name) for place, name in enumerate(headings)]
     indices = kept["index"]
     commas = has_decimal_commas(
@@ -74,7 +85,7 @@ def _without_footer(rows: pl.DataFrame, file: DelimitedFile, header: Row) -> pl.
         )
         is_remark = len(short) == 1 and short[0].cells == [first] and not re.fullmatch(r"[\w-]+", first)
         if is_total or is_remark:
-            log.warning(f"{file.path}: the last row, {quoted(first)}, is no row of the table and is left out.")
+            log.warning(f"{file.name}: the last row, {quoted(first)}, is no row of the table and is left out.")
             rows, short = rows[:-1], short[is_remark:]
     if short:
         log.warning(
@@ -93,26 +104,16 @@ def frame_cells(frame: Any, table: str, name: str, kind: str = "frame") -> Cells
         frame = frame.reset_index(names=[level or "" for level in frame.index.names], allow_duplicates=True)
     _check_headings([str(heading).strip() for heading in frame.columns], name)
     typed = [column_at(frame, place) for place in range(len(frame.columns))]
-    texts = _named([_as_text(column).alias(column.name.strip()) for column in typed])
+    texts = _named([as_text(column).alias(column.name.strip()) for column in typed])
     texts = texts.select(pl.when(pl.all().str.contains(r"\S")).then(pl.all()))
     filled = texts.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     source = Source(name, kind, True, {}, int(filled.sum()), len(filled) - int(filled.sum()), table=table)
     return Cells(texts.filter(filled), source, lambda row: f"Row {filled.arg_true()[row]} of {name} (counted from 0)")
 
 
-def _as_text(column: pl.Series) -> pl.Series:
-    if column.dtype == pl.Binary:
-        return column.bin.encode("hex")
-    if column.dtype == pl.Duration:
-        return column.dt.total_seconds(fractional=True).cast(pl.String)
-    if column.dtype == pl.Object:
-        return pl.Series([None if value is None else str(value) for value in column], dtype=pl.String)
-    return pl.Series([None] * len(column), dtype=pl.String) if column.dtype.is_nested() else column.cast(pl.String)
-
-
 def _check_headings(headings: list[str], place: str) -> None:
-    if not 0 < len(headings) <= MOST_COLUMNS:
-        raise InputError(f"{place}: a table may have 1 to {MOST_COLUMNS:,} columns, and this has {len(headings):,}.")
+    if not 0 < len(headings) <= limits.COLUMNS:
+        raise InputError(f"{place}: a table may have 1 to {limits.COLUMNS:,} columns, and this has {len(headings):,}.")
     for heading, count in Counter(filter(None, headings)).items():
         if heading.startswith("^") and heading.endswith("$"):  # polars would take it for a pattern
             raise InputError(

@@ -9,38 +9,38 @@ from typing import Any
 from relatum.data.database import Database
 from relatum.data.merging import completed
 from relatum.data.schema import Schema
-from relatum.formats.frames import read_typed_file
+from relatum.formats.options import ReadOptions
 from relatum.formats.spreadsheet import unguarded
 from relatum.formats.tables.assembly import assemble
-from relatum.formats.tables.cells import Cells, file_cells, frame_cells
+from relatum.formats.tables.cells import Cells, read_cells
 from relatum.formats.tables.declarations import declarations, dropped, with_absent_tables, with_target
 from relatum.formats.tables.inference import infer
 from relatum.formats.tables.schema_file import SCHEMA_FILE, read_schema, schema_from
 from relatum.formats.tables.sqlite import is_sqlite, sqlite_cells
 from relatum.formats.tables.values import looks_dated
-from relatum.formats.triples import ReadOptions
+from relatum.formats.tabular import Tabular, table_files
+from relatum.formats.workbook import is_workbook, read_sheets
+from relatum.runtime import limits
 from relatum.runtime.errors import InputError, listed, quoted
 from relatum.runtime.files import as_path
 from relatum.runtime.progress import log
 
-MOST_TABLES, SOLE_FRAME = 1000, "table"
-_TABLE_FILE = re.compile(r"(?!~\$)([^.].*?)\.((csv|tsv)(\.gz)?|parquet)", re.IGNORECASE)  # no hidden or lock files
-_OTHER_DATA = re.compile(r"[^.~].*\.(xlsx?|ods|zip|jsonl|parquet|feather)", re.IGNORECASE)
-
-
-def table_files(folder: Path) -> dict[str, Path]:
-    files: dict[str, Path] = {}
-    for path in sorted(folder.iterdir()):
-        if (found := _TABLE_FILE.fullmatch(path.name)) and path.is_file() and files.setdefault(found[1], path) != path:
-            raise InputError(f"{folder} holds both {files[found[1]].name} and {path.name}. Move one of them away.")
-    return files
+SOLE_FRAME = "table"
+_OTHER_DATA = re.compile(r"[^.~].*\.(zip|jsonl|parquet|feather)", re.IGNORECASE)
 
 
 def read_tables(source: Path | Mapping[str, Any], options: ReadOptions) -> Database:
-    tables = dict(sorted(_cells(source, options).items()))
+    beside = source / SCHEMA_FILE if isinstance(source, Path) else None
+    if options.schema is None and beside and beside.is_file():
+        options = replace(options, schema=beside)
+    return tables_from(_cells(source, options), options)
+
+
+def tables_from(found: Mapping[str, Cells], options: ReadOptions) -> Database:
+    tables = dict(sorted(found.items()))
     if options.earlier:
         tables = with_absent_tables(tables, options.earlier.schema, options.target)
-    given = options.earlier.schema if options.earlier else _given_schema(source, options.schema)
+    given = options.earlier.schema if options.earlier else _given_schema(options.schema)
     declared = with_target(declarations(tables, given, lenient=bool(options.earlier)), tables, options.target)
     for name, cells in tables.items():
         if declared[name].guarded:
@@ -85,30 +85,37 @@ def _cells(source: Path | Mapping[str, Any], options: ReadOptions) -> dict[str, 
         if options.delimiter or options.encoding:
             raise InputError("--delimiter and --encoding apply only to TSV and CSV files. Leave them out.")
         if isinstance(source, Mapping):
-            return {str(name): frame_cells(frame, str(name), f"the {name} frame") for name, frame in source.items()}
+            return {str(name): read_cells(table, str(name)) for name, table in source.items()}
         if not (tables := sqlite_cells(source)):
             raise InputError(f"{source} holds no tables.")
         return tables
-    files = table_files(source) if source.is_dir() else {source.name.partition(".")[0]: source}
-    beside = source.iterdir() if source.is_dir() else iter(())
-    if unread := sorted(
-        path.name for path in beside if _OTHER_DATA.fullmatch(path.name) and path not in files.values()
-    ):
-        log.warning(f"{source}: only CSV, TSV and single Parquet files are read, and not {listed(unread)}.")
-    if len(files) > MOST_TABLES:
-        raise InputError(f"{source} holds {len(files):,} tables, and the limit is {MOST_TABLES:,}. Use fewer.")
-    return {
-        name: frame_cells(read_typed_file(path), name, str(path), "parquet")
-        if path.suffix.lower() == ".parquet"
-        else file_cells(path, name, options.delimiter, options.encoding)
-        for name, path in files.items()
-    }
+    files = _in_folder(source) if source.is_dir() else {source.name.partition(".")[0]: source}
+    if len(files) > limits.TABLES:
+        raise InputError(f"{source} holds {len(files):,} tables, and the limit is {limits.TABLES:,}. Use fewer.")
+    return {name: read_cells(file, name, options.delimiter, options.encoding) for name, file in files.items()}
 
 
-def _given_schema(source: Path | Mapping[str, Any], schema: Any) -> Schema:
+def _in_folder(folder: Path) -> dict[str, Tabular]:
+    """A workbook of one sheet is a table named after the file."""
+    files: dict[str, Tabular] = dict(table_files(folder))
+    for path in sorted(path for path in folder.iterdir() if is_workbook(path) and path.name[0] not in ".~"):
+        sheets = read_sheets(path)
+        for title, sheet in sheets.items():
+            if files.setdefault(name := title if len(sheets) > 1 else path.stem, sheet) is not sheet:
+                raise InputError(f"{folder} holds the table {quoted(name)} twice, once in {path.name}. Move one away.")
+    if not files:
+        raise InputError(
+            f"{folder} holds no train, valid or test file, no edges, RDF or logic facts, and no tables (.csv, .tsv, "
+            ".parquet or .xlsx). Name the file to read."
+        )
+    if unread := sorted(p.name for p in folder.iterdir() if _OTHER_DATA.fullmatch(p.name) and p not in files.values()):
+        log.warning(f"{folder}: only CSV, TSV, workbooks and single Parquet files are read, and not {listed(unread)}.")
+    return files
+
+
+def _given_schema(schema: Any) -> Schema:
     if schema is None:
-        beside = source / SCHEMA_FILE if isinstance(source, Path) else None
-        return read_schema(beside) if beside and beside.is_file() else {}
+        return {}
     if not isinstance(schema, Mapping):
         return read_schema(as_path(schema))
     return schema_from(schema, "The schema")

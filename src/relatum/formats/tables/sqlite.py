@@ -12,7 +12,7 @@ from relatum.data.schema import Link, Table, spelled
 from relatum.formats.tables.cells import Cells, frame_cells
 from relatum.runtime.errors import InputError
 
-_LONGEST_BLOB = 32  # long enough for any key; a picture is of no use here
+LONGEST_BLOB = 32  # long enough for any key; a picture is of no use here
 
 
 def is_sqlite(path: Path) -> bool:
@@ -43,7 +43,7 @@ def _cells(connection: sqlite3.Connection, table: str, path: Path) -> Cells:
     columns = [name for (name,) in connection.execute("SELECT name FROM pragma_table_xinfo(?)", [table])]
     texts = (
         f"CASE WHEN typeof({name}) != 'blob' THEN CAST({name} AS TEXT) "
-        f"WHEN length({name}) <= {_LONGEST_BLOB} THEN lower(hex({name})) END"
+        f"WHEN length({name}) <= {LONGEST_BLOB} THEN lower(hex({name})) END"
         for name in map(identifier, columns)
     )
     cursor = connection.execute(f"SELECT {', '.join(texts)} FROM {identifier(table)}")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import polars as pl
 
+from relatum.data.names import Names
 from relatum.data.schema import DATE_KINDS
 from relatum.formats.tables.wording import is_id, words
 
@@ -121,6 +122,19 @@ def categories(column: pl.Series) -> pl.Series:
     counts = cells.drop_nulls().value_counts().sort("count", "cell", descending=[True, False])
     usual = counts.select(cell.first().over(alike)).to_series()
     return cells if usual.equals(counts["cell"]) else cells.replace(counts["cell"], usual)
+
+
+def coded(column: pl.Series, kind: str, decimal_commas: bool) -> tuple[pl.Series, Names | None]:
+    """Read a column as an attribute's values, null where that fails. Also give the names behind any codes."""
+    if kind == "category":
+        texts = categories(column)
+        names = Names.of(texts.drop_nulls())
+        return pl.Series(names.codes(texts)).replace(-1, None), names
+    if kind == "flag":
+        read, both = truths(column)
+        return read, Names(both, both.clear(2))
+    cells = present(column)
+    return dates(cells, kind, declared=True) if kind in DATE_KINDS else numbers(cells, decimal_commas), None
 
 
 def whole(column: pl.Series) -> pl.Series:

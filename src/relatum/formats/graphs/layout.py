@@ -24,7 +24,7 @@ def find_layout(file: DelimitedFile, columns: Columns | None, declared: bool | N
     first = header or _first_fact(file)
     if len(first.cells) < len(ROLES):
         raise file.misshapen(first, len(ROLES))
-    body, place = [row for row in file.sample if row.line >= first.line], f"{file.path}:{first.line}"
+    body, place = [row for row in file.sample if row.line >= first.line], f"{file.name}:{first.line}"
     if header:
         # R writes no heading above its row names.
         indexed = len(body) > 1 and all(row.width == len(header.cells) + 1 for row in body[1:])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from relatum.data.database import Source
+from relatum.data.database import Database, Source
 from relatum.data.graph import Graph
 from relatum.data.names import Names
 from relatum.runtime.errors import InputError, listed, quoted
@@ -35,9 +35,12 @@ def check_first_rows(graph: Graph, files: Sequence[tuple[pl.DataFrame, Source]],
             log.warning(f"{doubt}It is read as a fact, but its relation does not occur again. {remedy}")
 
 
-def check_column_order(graph: Graph, source: Source) -> None:
+def check_column_order(database: Database, source: Source) -> None:
     """Refuse a relation column that is full of entities, as when the order is head, tail, relation."""
-    if len(graph) < _ENOUGH_FACTS or 2 * (graph.entities.codes(graph.relations.ids) >= 0).sum() < len(graph.relations):
+    relations = database.relation_names
+    if 2 * (database.entities.codes(relations.ids) >= 0).sum() < len(relations):
+        return
+    if len(graph := database.graph()) < _ENOUGH_FACTS:
         return
     for column, role, order in ((2, "tail", "1,3,2"), (0, "head", "2,1,3")):
         distinct = np.count_nonzero(np.bincount(graph.facts[:, column]))

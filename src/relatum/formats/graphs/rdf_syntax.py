@@ -1,0 +1,107 @@
+"""RDF files as rows of terms. pyoxigraph parses, and restates every syntax as N-Triples for polars to cut up."""
+
+import codecs
+import io
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from relatum.formats.text import chunks, suffix_of, text_pieces
+from relatum.runtime import limits
+from relatum.runtime.errors import InputError
+from relatum.runtime.threads import streamed
+
+SYNTAXES = {
+    ".nt": "N_TRIPLES", ".ntriples": "N_TRIPLES", ".nq": "N_QUADS", ".nquads": "N_QUADS", ".ttl": "TURTLE",
+    ".turtle": "TURTLE", ".trig": "TRIG", ".rdf": "RDF_XML", ".owl": "RDF_XML", ".xml": "RDF_XML",
+}  # fmt: skip
+OWN_BASE = "urn:relatum:/"  # of relative IRIs, and of the names that relatum writes if they are no IRIs
+_AT_ONCE = 50_000
+_WITHOUT_GRAPH = r'^("(?:[^"\\]|\\.)*"\S*|<<.*>>|\S+)'
+_MOST_ENTITY_TEXT = 1024
+
+
+def is_rdf(path: Path) -> bool:
+    return suffix_of(path) in SYNTAXES
+
+
+def read_terms(path: Path, encoding: str | None) -> tuple[pl.DataFrame, pl.DataFrame, str]:
+    """Give the statements between resources, those with a literal, and the syntax. Terms are as N-Triples has them."""
+    import pyoxigraph
+
+    texts = _checked(path, (text for _, text in text_pieces(path, encoding or _declared_encoding(path))))
+    stream = io.BufferedReader(_Stream(texts), 1 << 16)
+    syntax = getattr(pyoxigraph.RdfFormat, SYNTAXES[suffix_of(path)])
+    if suffix_of(path) == ".owl" and not re.match(rb"\s*<[?!]|\s*<[\w:]+\s", stream.peek(1)):
+        syntax = pyoxigraph.RdfFormat.TURTLE  # ontologies are saved under that suffix in either
+    quads = pyoxigraph.parse(stream, syntax, base_iri=OWN_BASE, lenient=False)
+    blocks = iter(lambda: pyoxigraph.serialize(islice(quads, _AT_ONCE), format=pyoxigraph.RdfFormat.N_QUADS), b"")
+    try:
+        found = streamed(lambda block: _terms(block, syntax.supports_datasets), blocks, pl.thread_pool_size())
+    except SyntaxError as error:
+        line = f":{error.lineno}" if error.lineno else ""
+        raise InputError(
+            f"{path}{line}: this is not valid {syntax.name}: {error.msg}\nCorrect it, or export it again."
+        ) from None
+    links, literals = map(pl.concat, zip(*found or [_terms(b"", False)], strict=True))
+    return links, literals, syntax.name
+
+
+def _terms(block: Any, has_graphs: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+    lines = pl.read_csv(
+        block, has_header=False, separator="\n", quote_char=None, schema={"line": pl.String}, raise_if_empty=False
+    )
+    fields = pl.col("line").str.strip_suffix(" .").str.splitn(" ", 3)
+    rows = lines.select(fields.struct.rename_fields(["head", "relation", "tail"]).struct.unnest())
+    if has_graphs:
+        rows = rows.with_columns(pl.col("tail").str.extract(_WITHOUT_GRAPH))
+    is_literal = rows["tail"].str.starts_with('"')
+    literals = rows.filter(is_literal).cast({"head": pl.Categorical, "relation": pl.Categorical})
+    return rows.filter(~is_literal).cast(pl.Categorical), literals
+
+
+def _declared_encoding(path: Path) -> str | None:
+    start = next(chunks(path), b"") if SYNTAXES[suffix_of(path)] == "RDF_XML" else b""
+    declared = re.match(rb"""<\?xml[^>]{0,99}encoding=["']([\w-]+)""", start.removeprefix(codecs.BOM_UTF8))
+    return declared[1].decode() if declared else None
+
+
+def _checked(path: Path, texts: Iterable[bytes]) -> Iterator[bytes]:
+    """Refuse what would take the parser's whole memory or stack: entities within entities, and deep triple terms."""
+    entities: dict[bytes, int] = {}
+    depth = 0
+    for place, text in enumerate(texts):
+        if b"<!ENTITY" in text if SYNTAXES[suffix_of(path)] == "RDF_XML" else False:
+            for name, value in re.findall(rb"""<!ENTITY[\s%]*(\S+)\s+("[^"]*"|'[^']*')""", text):
+                entities[name] = len(value) + sum(entities.get(used, 0) for used in re.findall(rb"&([^;&]+);", value))
+                if entities[name] > _MOST_ENTITY_TEXT:
+                    raise InputError(
+                        f"{path} declares an XML entity of over {_MOST_ENTITY_TEXT:,} bytes, which is the limit. "
+                        "Export it again, without entities."
+                    )
+        for mark in re.findall(rb"<<\(|\)>>", text) if _has_triple_terms(text) else ():
+            if (depth := max(depth + (1 if mark == b"<<(" else -1), 0)) > limits.NESTING:
+                raise InputError(f"{path} nests terms more than {limits.NESTING} deep, which is the limit.")
+        yield re.sub(rb"""^(<\?xml[^>]{0,99}?)\s+encoding=["'][\w-]+["']""", rb"\1", text) if not place else text
+
+
+def _has_triple_terms(text: bytes) -> bool:
+    return b"(" in text and b"<<(" in text
+
+
+class _Stream(io.RawIOBase):
+    def __init__(self, texts: Iterator[bytes]) -> None:
+        self._texts, self._rest = texts, memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._rest = self._rest or memoryview(next(self._texts, b""))
+        size = min(len(buffer), len(self._rest))
+        buffer[:size], self._rest = self._rest[:size], self._rest[size:]
+        return size

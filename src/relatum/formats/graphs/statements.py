@@ -1,0 +1,44 @@
+"""What a source says of a graph, still as text. Every reader of graphs yields this."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from relatum.data.database import Source
+from relatum.data.graph import ROLES
+
+END_TYPES = "head_type", "tail_type"
+
+
+def _empty(*columns: str, kind: type[pl.DataType] = pl.String) -> Callable[[], pl.DataFrame]:
+    return lambda: pl.DataFrame(schema=dict.fromkeys(columns, kind))
+
+
+@dataclass(frozen=True, eq=False)
+class Statements:
+    triples: pl.DataFrame = field(default_factory=_empty(*ROLES, kind=pl.Categorical))  # and perhaps END_TYPES
+    ends: pl.DataFrame = field(default_factory=_empty("id", "type", "label"))  # as the rows of edges describe them
+    labels: pl.DataFrame = field(default_factory=_empty("id", "label"))  # of entities or relations; the first wins
+    types: pl.DataFrame = field(default_factory=_empty("id", "type"))  # of declared nodes; null for none
+    values: pl.DataFrame = field(default_factory=_empty("id", "column", "value"))
+    kinds: dict[str, str] = field(default_factory=dict)  # of the columns that declare one
+    sources: tuple[Source, ...] = ()
+
+    @classmethod
+    def joined(cls, pieces: Iterable["Statements"]) -> "Statements":
+        pieces = [cls(), *pieces]
+        frames = {
+            name: pl.concat([getattr(piece, name) for piece in pieces], how="diagonal")
+            for name in ("triples", "ends", "labels", "types", "values")
+        }
+        kinds = {column: kind for piece in pieces for column, kind in piece.kinds.items()}
+        return cls(**frames, kinds=kinds, sources=tuple(source for piece in pieces for source in piece.sources))
+
+    def linked_ids(self) -> pl.Series:
+        return pl.concat([self.triples["head"].unique(), self.triples["tail"].unique()]).unique().cast(pl.String)
+
+
+def categorical(triples: pl.DataFrame) -> pl.DataFrame:
+    """Each name is then held once, however many rows have it."""
+    return triples.cast(pl.Categorical)

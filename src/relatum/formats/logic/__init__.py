@@ -1,0 +1,1 @@
+"""Logic facts: Prolog, ACE and Alchemy."""

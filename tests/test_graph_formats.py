@@ -1,0 +1,307 @@
+"""Node and edge files as publishers write them, RDF, and writing facts back."""
+
+import bz2
+import gzip
+import itertools
+import re
+
+import networkx as nx
+import polars as pl
+import pytest
+from helpers import described, facts_of, frame
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import relatum
+from relatum import InputError
+from relatum.formats import delimited, text
+
+EX = "http://example.org/"
+TURTLE = """@prefix : <http://example.org/> .
+@prefix rdfs: <http://www.w3.org/2000/01/rdf-schema#> .
+@prefix owl: <http://www.w3.org/2002/07/owl#> .
+@prefix xsd: <http://www.w3.org/2001/XMLSchema#> .
+:ann a :Person, owl:NamedIndividual ; rdfs:label "Anna"@pt, "Ann. B \\u00e9\\"x\\""@en ; :age "41"^^xsd:integer ;
+     :knows :bob, :cy ; :eyes "blue" ; :note '''two
+lines . <a> <b>''' .
+:bob a :Person, :Doctor ; :age 7 ; :livesIn :oslo ; :eyes "blue" .
+:cy a :Person ; :address [ :city :oslo ] .
+:oslo a :City .
+:knows rdfs:label "is friends with" ; rdfs:domain :Person .
+:Doctor rdfs:subClassOf :Person, [ a owl:Restriction ; owl:onProperty :knows ; owl:someValuesFrom [ owl:unionOf (:Person :City) ] ] .
+"""
+names = st.text(st.characters(exclude_categories=["Cs"], exclude_characters="\0"), min_size=1).filter(str.strip)
+triples = st.lists(st.tuples(names, names, names), min_size=1, max_size=5)
+
+
+def test_hetionet_as_a_folder_or_by_its_edges(write):
+    write(
+        "id\tname\tkind\nBiological Process::GO:1\tgrowth\tBiological Process\nGene::7\tA1\tGene\nGene::8\tgrowth\tGene\n",
+        "h/hetionet-v1.0-nodes.tsv",
+    )
+    edges = write(
+        gzip.compress(b"source\tmetaedge\ttarget\nGene::7\tGr>G\tBiological Process::GO:1\n"),
+        "h/hetionet-v1.0-edges.sif.gz",
+    )
+    for source in (edges, edges.parent):
+        data = relatum.read(source)
+        assert facts_of(data) == {("Gene::7", "Gr>G", "Biological Process::GO:1")}
+        assert described(data) == {
+            "Biological Process::GO:1": ("Biological Process", "growth", {}), "Gene::7": ("Gene", "A1", {}),
+            "Gene::8": ("Gene", "growth", {}),
+        }  # fmt: skip
+
+
+def test_primekg_whole_or_as_nodes_and_edges(write):
+    whole = write(
+        "relation,display_relation,x_index,x_id,x_type,x_name,x_source,y_index,y_id,y_type,y_name,y_source\n"
+        + 2 * 'indication,treats,0,5,drug,"a, b",DrugBank,1,5,gene/protein,NA,NCBI\n'
+        + 'indication,treats,1,5,gene/protein,NA,NCBI,0,5,drug,"a, b",DrugBank\n',
+        "p/kg.csv",
+    )
+    write('node_index,node_id,node_type,node_name\n0,1,drug,"a, b"\n1,5,gene/protein,NA\n', "p/nodes.csv")
+    write("relation,display_relation,x_index,y_index\nindication,treats,0,1\nindication,treats,1,0\n", "p/edges.csv")
+    for source in (whole, whole.parent):
+        data = relatum.read(source)
+        assert facts_of(data) == {("0", "indication", "1"), ("1", "indication", "0")}
+        assert described(data) == {"0": ("drug", "a, b", {}), "1": ("gene/protein", "NA", {})}
+    assert relatum.inspect(whole)["duplicates"] == 1
+    by_id = relatum.read(whole, columns="x_id,display_relation,y_id")
+    assert facts_of(by_id) == {("drug:5", "treats", "gene/protein:5"), ("gene/protein:5", "treats", "drug:5")}
+
+
+def test_drkg_has_its_types_in_its_ids_and_takes_in_house_rows(write):
+    drkg = write("Compound::DB1\tGNBR::T::Compound:Disease\tDisease::MESH:D1\nGene::\tbinds\tCompound::DB1\n")
+    ours = write("subject;predicate;object\nCompound::X1;binds;Gene::\n", "ours.csv")
+    nodes = write("ID,Name,Mass\nCompound::X1,our drug,12.5\n", "drugs.csv")
+    data = relatum.read(drkg, also=[ours, nodes])
+    assert relatum.inspect(data)["types"] == {"Compound": 2, "Disease": 1, "Gene": 1}
+    assert ("Compound::X1", "binds", "Gene::") in facts_of(data)
+    assert described(data)["Compound::X1"] == ("Compound", "our drug", {"Mass": ["12.5"]})
+
+
+def test_kgx_with_negation_bare_quotes_and_several_categories(write):
+    write(
+        'id\tcategory\tname\tdescription\nA:1\tbiolink:Gene|biolink:Thing\tone\t5" long\nA:2\tbiolink:Thing|biolink:Drug\ttwo\t"\n',
+        "k/x_nodes.tsv",
+    )
+    edges = write(
+        "id\tsubject\tpredicate\tobject\trelation\tnegated\n1\tA:2\tbiolink:affects\tA:1\tRO:1\t\n2\tA:1\tbiolink:affects\tA:2\tRO:1\tTrue\n",
+        "k/x_edges.tsv",
+    )
+    data = relatum.read(edges.parent)
+    assert facts_of(data) == {("A:2", "biolink:affects", "A:1")}
+    assert described(data) == {"A:1": ("biolink:Gene", "one", {}), "A:2": ("biolink:Drug", "two", {})}
+    assert data.sources[0].others == {"negated, and left out": 1}
+
+
+@pytest.fixture
+def neo4j(write):
+    write(
+        'movieId:ID(movie),title,year:int,tags:string[],:LABEL,x:IGNORE\n1,"Matrix, The",1999,a;b,Movie;Sequel,z\n2,Up,2009,a;b,Movie,z\n',
+        "n/movies.csv",
+    )
+    write("personId:ID(person),name\n", "n/people-header.csv")
+    write("1,Keanu\n", "n/people-part1.csv")
+    write("2,\n", "n/people-part2.csv")
+    write(":START_ID(person),role,:END_ID(movie),:TYPE\n1,Neo,1,ACTED_IN\n", "n/roles.csv")
+    return write(":START_ID(person),:END_ID(person)\n1,2\n", "n/KNOWS.csv").parent
+
+
+def test_neo4j_import_files_with_id_spaces_and_headers_apart(neo4j, tmp_path):
+    data = relatum.read(neo4j)
+    assert facts_of(data) == {("ID(person):1", "ACTED_IN", "ID(movie):1"), ("ID(person):1", "KNOWS", "ID(person):2")}
+    nodes = described(data)
+    assert nodes["ID(movie):1"] == (
+        "Movie",
+        "Matrix, The",
+        {"also": ["Sequel"], "tags": ["a", "b"], "year": ["1999.0"]},
+    )
+    assert (nodes["ID(person):1"], nodes["ID(person):2"]) == (("person", "Keanu", {}), ("person", "2", {}))
+    facts = data.graph().to_frame()
+    with pytest.raises(InputError, match="one pair of id spaces"):
+        relatum.write(facts, tmp_path / "new.neo4j.csv")
+    relatum.write(facts.filter(relation="ACTED_IN").with_columns(probability=0.5), tmp_path / "new.neo4j.csv")
+    assert (tmp_path / "new.neo4j.csv").read_text().replace('"', "").splitlines() == [
+        ":START_ID(person),:END_ID(movie),:TYPE,relatum_probability:double", "1,1,ACTED_IN,0.5",
+    ]  # fmt: skip
+
+
+def test_an_apoc_export(write):
+    path = write(
+        '"_id","_labels","born","name","likes","_start","_end","_type","roles"\n'
+        '"0",":User:Admin","1964","Ann","[""tea"",""jam""]",,,,\n"1",":User","1970","Bob","[""tea"",""jam""]",,,,\n'
+        '"2",":Movie","","Up","",,,,\n,,,,,"0","2","ACTED_IN","[""Neo""]"\n',
+        "all.csv",
+    )
+    data = relatum.read(path)
+    assert facts_of(data) == {("0", "ACTED_IN", "2")}
+    assert described(data)["0"] == ("User", "Ann", {"also": ["Admin"], "born": ["1964.0"], "likes": ["jam", "tea"]})
+
+
+def test_openke_has_the_relation_last(write):
+    write("3\nnew york\t0\nb\t2\n007\t1\n", "o/entity2id.txt")
+    write("2\r\nin 1\r\nnear 0\r\n", "o/relation2id.txt")
+    write("1\n1 2 0\n", "o/test2id.txt")
+    train = write("2\n0 1 1\n2 0 0\n", "o/train2id.txt")
+    data = relatum.read(train.parent)
+    assert facts_of(data, "train") == {("new york", "in", "007"), ("b", "near", "new york")}
+    assert facts_of(data, "test") == {("007", "near", "b")}
+    for content, message in (
+        ("3\n0 1 1\n", "announces 3 rows"),
+        ("0 9 1\n", ":1: the tail 9 is not in"),
+        ("0 1\n", "three"),
+    ):
+        with pytest.raises(InputError, match=message):
+            relatum.read(write(content, "o/train2id.txt").parent)
+
+
+def test_parquet_and_frames_of_edges_and_nodes(tmp_path):
+    edges = pl.DataFrame({"source": [1, 2], "type": ["r", "r"], "target": [2, 3]})
+    nodes = pl.DataFrame(
+        {"id": [1.0, 2.0, 3.0], "kind": ["a", "a", "b"], "label": ["x", "y", "z"], "old": [True, False, None]}
+    )
+    edges.write_parquet(tmp_path / "edges.parquet")
+    nodes.write_parquet(tmp_path / "nodes.parquet")
+    for data in (
+        relatum.read(tmp_path),
+        relatum.read({"edges": edges, "nodes": nodes}),
+        relatum.read(edges, also=nodes),
+    ):
+        assert facts_of(data) == {("1", "r", "2"), ("2", "r", "3")}
+        assert described(data) == {
+            "1": ("a", "x", {"old": ["true"]}),
+            "2": ("a", "y", {"old": ["false"]}),
+            "3": ("b", "z", {}),
+        }
+    with pytest.raises(InputError, match="describes none of the graph's nodes"):
+        relatum.read(edges, also=nodes.with_columns(id=pl.Series(["p", "q", "r"])))
+
+
+def test_networkx_graphs():
+    multi = nx.MultiDiGraph()
+    multi.add_edges_from([("a", "b", "likes", {}), ("a", "b", "knows", {})])
+    multi.add_node("a", type="person", name="Ann", age=3)
+    assert facts_of(relatum.read(multi)) == {("a", "likes", "b"), ("a", "knows", "b")}
+    assert described(relatum.read(multi))["a"] == ("person", "Ann", {"age": ["3.0"]})
+    assert facts_of(relatum.read(nx.Graph([(1, 2)]))) == {("1", "linked", "2"), ("2", "linked", "1")}
+    assert facts_of(relatum.read(nx.DiGraph([(1, 2, {"relation": "r"})]))) == {("1", "r", "2")}
+    for graph, message in (
+        (nx.Graph([(1, "1")]), "both written"),
+        (nx.DiGraph([(1, 2, {"type": "r"}), (2, 3)]), "has no 'type'"),
+    ):
+        with pytest.raises(InputError, match=message):
+            relatum.read(graph)
+
+
+@pytest.mark.parametrize("suffix", ["ttl", "nt", "nq", "rdf", "trig", "owl", "nt.bz2"])
+def test_every_syntax_of_rdf_gives_facts_types_names_and_attributes(write, suffix):
+    import pyoxigraph as ox
+
+    syntax = ox.RdfFormat.from_extension(suffix.partition(".")[0].replace("owl", "ttl"))
+    quads = ox.parse(TURTLE, ox.RdfFormat.TURTLE)
+    if syntax.supports_datasets:
+        quads = (ox.Quad(*quad.triple, ox.NamedNode(EX + "graph")) for quad in quads)
+    content = TURTLE.encode() if suffix == "ttl" else ox.serialize(quads, format=syntax)
+    data = relatum.read(write(bz2.compress(content) if "bz2" in suffix else content, f"graph.{suffix}"))
+    short = {tuple(re.sub(r".*[/#]|\d", "", name) for name in fact) for fact in facts_of(data)}
+    assert short == {
+        ("ann", "knows", "bob"), ("ann", "knows", "cy"), ("bob", "livesIn", "oslo"), ("cy", "address", "_:anonymous"),
+        ("_:anonymous", "city", "oslo"), ("Doctor", "subClassOf", "Person"),
+    }  # fmt: skip
+    nodes = described(data)
+    assert nodes[EX + "ann"][:2] == ("Person", 'Ann. B é"x"')
+    assert nodes[EX + "bob"] == ("Person", "bob", {"age": ["7.0"], "also": ["Doctor"], "eyes": ["blue"]})
+    assert "is friends with" in data.relation_names.labels
+
+
+def test_rdf_errors_have_their_line_and_blank_nodes_stay_in_their_file(write):
+    with pytest.raises(InputError, match=r"bad\.nt:2: this is not valid N-Triples"):
+        relatum.read(write(f"<{EX}a> <{EX}r> <{EX}b> .\n<{EX}a> <{EX}r> b c .\n", "bad.nt"))
+    for name in ("one", "two"):
+        folder = write(f"_:b <{EX}r> <{EX}{name}> .\n", f"rdf/{name}.nt").parent
+    assert len({head for head, _, _ in facts_of(relatum.read(folder))}) == 2
+    latin = f'<?xml version="1.0" encoding="ISO-8859-1"?><r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="{EX}">'
+    latin += f'<r:Description r:about="{EX}é"><p r:resource="#b"/></r:Description></r:RDF>'
+    assert facts_of(relatum.read(write(latin.encode("latin-1"), "old.rdf"))) == {(EX + "é", EX + "p", "#b")}
+
+
+@pytest.mark.parametrize("suffix", ["tsv", "csv", "nt", "neo4j.csv", "parquet", "json"])
+@settings(max_examples=40)
+@given(facts=triples)
+def test_written_facts_read_back(tmp_path, suffix, facts):
+    path, results = tmp_path / f"new.{suffix}", frame(facts).with_columns(score=1.0, probability=0.5)
+    try:
+        relatum.write(results, path)
+    except InputError:
+        assert suffix == "tsv"
+        assert re.search("[\t\r\n]", "".join(itertools.chain(*facts)))
+    else:
+        assert facts_of(relatum.read(path)) == set(facts)
+
+
+def test_n_triples_keep_iris_and_replace_only_earlier_results(write, tmp_path):
+    facts = frame([(EX + "a", EX + "r", EX + "b"), ("_:x", EX + "r", EX + "b")])
+    for _ in range(2):
+        relatum.write(facts, tmp_path / "new.nt")
+    assert (tmp_path / "new.nt").read_text().splitlines()[1:] == [f"<{EX}a> <{EX}r> <{EX}b> ."]
+    with pytest.raises(InputError, match="holds no results"):
+        relatum.write(facts, write(TURTLE, "mine.nt"))
+
+
+def test_a_split_keeps_types_names_and_attributes(neo4j, write, tmp_path):
+    rows = "".join(f"{a},{b}\n" for a, b in itertools.permutations(range(1, 6), 2) if a < b)
+    write(":START_ID(person),:END_ID(person)\n" + rows, "n/KNOWS.csv")
+    before = relatum.read(neo4j)
+    relatum.split(before, tmp_path / "split", valid=0.2, test=0.2)
+    after = relatum.read(tmp_path / "split")
+    assert (facts_of(after), described(after)) == (facts_of(before), described(before))
+
+
+def test_relations_that_are_held_out_together_keep_each_pair_in_one_part():
+    pairs = [(f"d{i}", f"x{j}") for i in range(12) for j in range(12)]
+    facts = [(h, "treats", t) for h, t in pairs[10:]] + [(h, "cures", t) for h, t in pairs[:-10]]
+    parts = relatum.split(frame([*facts, ("d1", "like", "d2")]), relations=["treats", "cures"])
+    train, test = ({fact[::2] for fact in facts_of(parts, part)} for part in ("train", "test"))
+    assert test
+    assert train.isdisjoint(test)
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(["a", "", " ", '"b\nc"', '"d,"', 'e"f', "é"]), min_size=2, max_size=3)),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+)
+def test_a_file_read_in_pieces_gives_what_it_gives_whole(write, monkeypatch, rows, ending):
+    path = write(ending.join(map(",".join, [["h", "r", "t"], *rows])), "pieces.csv")
+    whole = delimited.DelimitedFile(path, 3, ",")
+    with monkeypatch.context() as patch:
+        patch.setattr(text, "_CHUNK", 7)
+        pieces = delimited.DelimitedFile(path, 3, ",")
+        pieces.dialect = whole.dialect
+        assert pieces.frame(2, 3, [2, 0]).equals(whole.frame(2, 3, [2, 0]))
+        assert (list(pieces.rows()), pieces.short_rows) == (list(whole.rows()), whole.short_rows)
+
+
+def test_keys_that_pandas_saved_as_floats_still_join(write):
+    assert facts_of(relatum.read(write("head,relation,tail\n1,r,2.0\n2,r,3.0\n", "g.csv"))) == {
+        ("1", "r", "2"),
+        ("2", "r", "3"),
+    }
+    assert facts_of(relatum.read(write("head,relation,tail\napp,version,2.0\n", "g.csv"))) == {
+        ("app", "version", "2.0")
+    }
+
+
+def test_input_past_a_limit_is_refused(write):
+    entities = "".join(f'<!ENTITY e{i} "{f"&e{i - 1};" * 10 if i else "lol"}">' for i in range(10))
+    for name, content, message in (
+        ("long.tsv", b"a\tb\t" + b"c" * (17 << 20), "longer than the limit"),
+        ("wide.tsv", "\t".join("x" * 20_001), "20,001 columns"),
+        ("bomb.tsv.gz", gzip.compress(b"a\tb\tc\n" * (12 << 20), 6), "unpacks to more than"),
+        ("deep.json", "[" * 10**6, "nests values"),
+        ("deep.nt", f"<{EX}a> <{EX}r> " + f"<<( <{EX}a> <{EX}r> " * 10**4, "nests terms"),
+        ("deep.pl", "f(" * 10**5 + "a" + ")" * 10**5 + ".", "nested more than"),
+        ("laughs.rdf", f'<?xml version="1.0"?><!DOCTYPE r [{entities}]><r>&e9;</r>', "XML entity"),
+    ):
+        with pytest.raises(InputError, match=message):
+            relatum.read(write(content, name))
