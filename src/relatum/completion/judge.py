@@ -15,6 +15,7 @@ from relatum.learning.calibration import Calibration
 from relatum.learning.forest import Forest
 from relatum.learning.lists import Lists
 from relatum.learning.network import Network
+from relatum.learning.reliability import cross_reliability
 from relatum.runtime.progress import progress
 from relatum.runtime.threads import mapped
 
@@ -50,6 +51,8 @@ class Judge:
     validated: np.ndarray  # of each group
     typical: np.ndarray  # a row for which nothing speaks
     share: float  # of the facts, were held out
+    reliability: np.ndarray  # of the probabilities, on the shortlists of held-out facts
+    tested: int  # those facts
 
     @classmethod
     def fit(
@@ -87,11 +90,13 @@ class Judge:
         # The few rows drawn from off the shortlists stand for so many that one of them could bend the curve.
         listed = np.concatenate([source.listed for source in measured])
         weights = (lists.counts * np.repeat(lists.weights, np.diff(lists.starts)))[:held][listed]
-        calibration = Calibration.fit(np.choose(parts[:held], scores)[listed], lists.labels[:held][listed], weights)
+        unseen = np.choose(parts[:held], scores)[listed], lists.labels[:held][listed], weights
+        calibration, reliability = Calibration.fit(*unseen), cross_reliability(*unseen, parts[:held][listed])
         validated = (np.bincount(lists.groups[:held], minlength=groups) > 0) & alone
         typical = np.median(lists.columns[:: len(lists.labels) // 20_000 + 1, :-1], axis=0)
         typical[np.isin(COLUMN_KINDS[used], _RULE_KINDS)] = 0
-        judge = cls(used, list(members), calibration, validated, typical, share)
+        tested = sum(len(source.facts) for source in measured)
+        judge = cls(used, list(members), calibration, validated, typical, share, reliability, tested)
         return judge, np.array(scores)[:, : len(valid.labels) if valid else 0]
 
     def log_odds(self, columns: np.ndarray, groups: np.ndarray, trained_on: np.ndarray) -> np.ndarray:
