@@ -33,7 +33,7 @@ def run(arguments):
 
     heading("Accuracy (and tests in a tree)", *TARGETS, "Mean (and total)")
     for title, options in LEARNERS.items():
-        reports = [[train(name, seed=seed, **options).report for seed in SEEDS] for name in TARGETS]
+        reports = [[train(name, seed=seed, **options).metrics for seed in SEEDS] for name in TARGETS]
         accuracies, sizes = (
             np.array([[r.get(key, 0) for r in each] for each in reports]).mean(axis=1)
             for key in ("accuracy", "inner_nodes")

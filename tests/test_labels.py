@@ -65,14 +65,14 @@ def test_the_measures_are_scikit_learns():
 
 def test_a_tree_finds_a_rule_on_linked_rows():
     model = train(shop(600)[0], model="tree")
-    assert model.report["accuracy"] > 0.97 > 0.85 > model.report["baselines"]["own_columns"]["accuracy"]
+    assert model.metrics["accuracy"] > 0.97 > 0.85 > model.metrics["baselines"]["own_columns"]["accuracy"]
     assert all(part in model.tree for part in ("'trial'", "'card'", "order.amount"))
 
 
 def test_the_default_finds_a_rule_on_two_columns_of_one_linked_row():
     model = train(shop(600, 10)[0])
     gone = shop(600, 10)[0]["customer"].filter(churned="gone", plan="basic")["id"][0]
-    assert model.report["accuracy"] > 0.95
+    assert model.metrics["accuracy"] > 0.95
     assert (
         "amount of its order rows through order.customer_id whose paid_by is card"
         in model.explain(gone)["reasons"][0]["text"]
@@ -84,12 +84,12 @@ def test_under_a_clock_recent_rows_are_counted_apart():
     orders = tables["order"].join(tables["customer"], left_on="customer_id", right_on="id")
     recent = orders.filter(pl.col("joined") - pl.col("placed") <= timedelta(days=90)).group_by("customer_id").len()
     tables = changed(tables, active=pl.col("id").is_in(recent.filter(pl.col("len") > 2)["customer_id"].implode()))
-    assert train(tables, "active", time="joined").report["accuracy"] > 0.97
+    assert train(tables, "active", time="joined").metrics["accuracy"] > 0.97
 
 
 def test_a_number_is_predicted_from_linked_rows():
     tables, spent = shop(400)
-    report = train(changed(tables, value=pl.Series(spent)), "value").report
+    report = train(changed(tables, value=pl.Series(spent)), "value").metrics
     assert report["rmse"] < 0.3 * report["baselines"]["own_columns"]["rmse"]
 
 
@@ -103,7 +103,7 @@ def test_the_labels_of_linked_entities_are_used(monkeypatch, small):
         "user": pl.DataFrame({"id": range(400), "side": side}),
         "knows": pl.DataFrame({"user1_id": ends[0], "user2_id": ends[1]}),
     }
-    assert train(tables, "side").report["accuracy"] > 0.95
+    assert train(tables, "side").metrics["accuracy"] > 0.95
 
 
 @every_learner
@@ -129,7 +129,7 @@ def test_shuffled_labels_cannot_be_predicted(learner):
     tables["club"] = tables["customer"].select(
         customer_id="id", room_id=pl.format("r{}", pl.int_range(pl.len()) % 40), at=0.5
     )
-    report = train(changed(tables, churned=pl.col("churned").shuffle(0)), **learner).report
+    report = train(changed(tables, churned=pl.col("churned").shuffle(0)), **learner).metrics
     assert report["accuracy"] < report["baselines"]["majority"]["accuracy"] + 0.02
     assert report["auc"] < 0.6
 
@@ -145,18 +145,18 @@ def test_copies_are_dropped_and_other_perfect_predictors_named(caplog):
     tables["order"] = tables["order"].join(
         tables["customer"].select(customer_id="id", was_churned="churned"), on="customer_id"
     )
-    report = train(tables).report
+    report = train(tables).metrics
     assert report["copies"] == ["customer.left", "customer.marked", "order.was_churned"]
     assert [suspect["name"] for suspect in report["suspects"]] == ["customer.refund"]
     assert report["accuracy"] > 0.97 > 0.75 > report["suspects"][0]["without"]["accuracy"]
     assert "--drop customer.refund" in caplog.text
     doubled = changed(tables, value=pl.col("age") * 1.5, logged=pl.col("age").log())
-    assert train(doubled, "value", folds=0).report["copies"] == ["customer.age", "customer.logged"]
+    assert train(doubled, "value", folds=0).metrics["copies"] == ["customer.age", "customer.logged"]
 
 
 def test_the_biopsy_leak_is_named(tables):
     leaky, merged = (
-        relatum.train(tables / name, target="type", effort="low", quiet=True).report
+        relatum.train(tables / name, target="type", effort="low", quiet=True).metrics
         for name in ("hepatitis", "hepatitis_merged")
     )
     assert ([suspect["name"] for suspect in leaky["suspects"]], merged["suspects"]) == (["patient_biopsy"], [])
@@ -178,9 +178,9 @@ def test_under_a_clock_later_rows_are_unseen(model):
     leaky = changed(leaky, closed=pl.when(pl.col("churned") == "gone").then(pl.col("joined") + timedelta(days=9)))
     with pytest.raises(relatum.InputError, match=r"order.placed.*--time customer.joined.*--no-time"):
         train(leaky, time=None)
-    assert train(leaky, model=model).report["accuracy"] > 0.97
+    assert train(leaky, model=model).metrics["accuracy"] > 0.97
     timed = train(leaky, model=model, time="joined")
-    assert (timed.report["accuracy"] < 0.75, timed.report["suspects"]) == (True, [])
+    assert (timed.metrics["accuracy"] < 0.75, timed.metrics["suspects"]) == (True, [])
     tested = timed.cross_validation.join(tables["customer"], left_on="entity", right_on="id")
     spans = tested.group_by("fold").agg(first=pl.col("joined").min(), last=pl.col("joined").max()).sort("fold")
     assert tables["customer"]["joined"].min() < spans["first"][0]
@@ -266,7 +266,7 @@ def test_a_label_is_no_feature_until_it_is_known():
         for w in range(28)
     ]
     tables = {"snap": pl.DataFrame(rows, ["id", "customer_id", "asof", "claim"], orient="row")}
-    at_once, in_time = (train(tables, "claim", time="asof", horizon=days, folds=10).report for days in (0, 84))
+    at_once, in_time = (train(tables, "claim", time="asof", horizon=days, folds=10).metrics for days in (0, 84))
     assert at_once["accuracy"] > 0.7 > 0.6 > in_time["accuracy"]
     assert train(tables, "claim", time="asof", folds=0)._model.plan.labelled_paths == []
 

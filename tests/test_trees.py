@@ -368,7 +368,7 @@ def test_trees_on_latent_features_are_tiny_and_say_what_they_test(shared, name, 
     model = relatum.train(
         data / "tables" / name, target="role", model="tree", on="latent", folds=data / f"folds/{name}.csv", quiet=True
     )
-    assert (model.report["inner_nodes"] <= most, model.report["accuracy"] >= least) == (True, True)
+    assert (model.metrics["inner_nodes"] <= most, model.metrics["accuracy"] >= least) == (True, True)
     assert "others" in model.tree.splitlines()[2]
 
 

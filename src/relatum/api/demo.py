@@ -45,4 +45,4 @@ def _labels(seed: int, threads: int | None, quiet: bool) -> dict[str, Any]:
     tables = {path.stem: pl.read_csv(path) for path in (EXAMPLES / "countries").glob("*.csv")}
     tables["country"] = tables["country"].with_columns(pl.when(pl.col("id") != _HIDDEN).then("continent"))
     model = train(tables, target="country.continent", seed=seed, threads=threads, quiet=quiet)
-    return {**model.report, "example": model.explain(_HIDDEN, top=2)}
+    return {**model.metrics, "example": model.explain(_HIDDEN, top=2)}

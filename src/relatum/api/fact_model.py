@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from relatum.api.data import Data
+from relatum.api.displays import FactExplanation, html
 from relatum.api.fact_requests import Request, checked_names
 from relatum.completion.answering import Admission, coded_fact
 from relatum.completion.evaluation import Evaluation
@@ -136,7 +137,7 @@ class FactModel:
         predictor = self._with(data, options)
         with serial_torch():
             fact = coded_fact(predictor.known, *map(str, names))
-            return Explainer(predictor).explain(fact[None], top, any_type=any_type)[0]
+            return FactExplanation(Explainer(predictor).explain(fact[None], top, any_type=any_type)[0])
 
     def evaluate(
         self, held_out: Data, *, part: str | None = None, data: Data = None, columns: Columns = None,
@@ -189,6 +190,20 @@ class FactModel:
             raise InputError("--of chooses among vectors, and cannot act on rules. Leave it out.")
         write_table(self.rules() if what == "rules" else self.vectors(of or "entities"), as_path(output), force=force)
 
+    def report(
+        self, output: PathLike, held_out: Data = None, *, head: str | None = None, relation: str | None = None,
+        tail: str | None = None, top: int = 20, title: str | None = None, force: bool = False,
+        threads: int | None = None, quiet: bool = False,
+    ) -> None:  # fmt: skip
+        """Write one self-contained HTML page, with the `top` new facts that `predict` gives, and their evidence.
+
+        With `held_out`, as for `evaluate`, the metrics are on those facts. `force` replaces a file that is no report.
+        """
+        from relatum.api.fact_reports import report_facts
+
+        query = {"head": head, "relation": relation, "tail": tail}
+        report_facts(self, output, held_out, query, top, title, force, threads, quiet)
+
     def save(self, path: PathLike) -> None:
         """Write the model file, which also holds the facts and their names."""
         self._predictor.save(as_path(path))
@@ -204,6 +219,9 @@ class FactModel:
     def __repr__(self) -> str:
         accuracy = f", validation MRR {self.valid.mrr:.3f}" if self.valid else ""
         return f"<FactModel: {self.kind}, {self.facts:,} facts{accuracy}>"
+
+    def _repr_html_(self) -> str:
+        return html("fact_parts", "overview", self._predictor, self.valid)
 
     def _with(self, data: Data, options: ReadOptions, parts: Sequence[str] = ("train", "valid")) -> Predictor:
         """Of a split, only the named parts become evidence."""

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 
 from relatum.api.data import Data
+from relatum.api.displays import html
 from relatum.data.database import Database
 from relatum.data.schema import Link, Table, spelled
 from relatum.formats.feature_folder import FORMATS, write_folder
@@ -135,6 +136,19 @@ class Features:
         frames = {table.table: self._frame(table, plain=False) for table in kept}
         write_folder(as_path(folder), frames, schema, about, self.save, self._database, suffix=suffix, force=force)
 
+    def report(
+        self, output: PathLike, *, top: int = 24, title: str | None = None, force: bool = False,
+        threads: int | None = None,
+    ) -> None:  # fmt: skip
+        """Write one self-contained HTML page, with cards for the `top` of the `selection`, and the diagnostics."""
+        from relatum.report.latent import Latent, features_page
+        from relatum.report.output import checked_page, write_page
+
+        self._threads = self._threads if threads is None else thread_count(threads)
+        path = checked_page(output, None, top, force)
+        latent = Latent(self.selection(top), self.catalogue, self.predicates)
+        write_page(features_page(latent, self._model.database, self.tables, title), path)
+
     def save(self, path: PathLike) -> None:
         """Write the model file. It holds the clusters as fitted, and the data that new entities are compared with."""
         tree = {"database": plain_database(self._model.database), "latent": self._model.to_plain()}
@@ -159,6 +173,9 @@ class Features:
             c: self._database.entities.ids.gather(table.group.items[:, at]) for at, c in enumerate(_id_columns(table))
         }
         return pl.DataFrame(ids | {name: names.gather(labels) for name, labels in table.columns.items()})
+
+    def _repr_html_(self) -> str:
+        return html("latent_parts", "overview", self.tables, self.selection(6).to_dicts())
 
     def __repr__(self) -> str:
         counts = [f"{table['features']:,} of {table['name']}" for table in self.tables if table["features"]]

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from relatum.api.data import Data
+from relatum.api.displays import LabelExplanation, html
 from relatum.data.database import Database
 from relatum.formats.results import write_program
 from relatum.formats.sources import read_database
@@ -22,6 +23,7 @@ from relatum.labelling.tilde import TreeModel
 from relatum.labelling.training import Model, Validation, majority_outputs
 from relatum.labelling.tree_text import TreeText
 from relatum.learning.metrics import likeliest, measures
+from relatum.report.tree import Drawing, drawing
 from relatum.runtime.errors import InputError, check_range, choose, listed
 from relatum.runtime.files import PathLike, as_path
 from relatum.runtime.progress import log
@@ -30,9 +32,9 @@ from relatum.runtime.progress import log
 class LabelModel:
     """Predicts a column of linked tables. `relatum.train(data, target=...)` and `relatum.load` make one."""
 
-    def __init__(self, model: Model, report: dict[str, Any], validation: Validation) -> None:
+    def __init__(self, model: Model, metrics: dict[str, Any], validation: Validation) -> None:
         self._model, self._task, self._validation = model, model.task, validation
-        self.report = report
+        self.metrics = metrics
         """The cross-validated accuracy, the baselines, and what was found to give the label away."""
 
     @property
@@ -127,7 +129,7 @@ class LabelModel:
         else:
             reasons = Reasoner(self._model, later.scene, vertex).reasons(outputs[0], top)
         answer = self._frame(later, vertices, outputs).select("entity", "label", "probability").row(0, named=True)
-        return answer | {"learned_from": bool(vertex in later.settled), "reasons": reasons}
+        return LabelExplanation(answer, learned_from=bool(vertex in later.settled), reasons=reasons)
 
     def export(self, what: str, output: PathLike | None = None, *, force: bool = False) -> str:
         """Give a tree as a "sql" query or a "prolog" program, and write it to `output` if that is given."""
@@ -139,14 +141,29 @@ class LabelModel:
             write_program(text, as_path(output), force=force)
         return text
 
+    def report(
+        self, output: PathLike, held_out: Data = None, *, top: int = 10, title: str | None = None, force: bool = False,
+        threads: int | None = None, quiet: bool = False,
+    ) -> None:  # fmt: skip
+        """Write one self-contained HTML page, with `top` explained predictions.
+
+        With `held_out`, as for `evaluate`, it is measured on those rows. `force` replaces a file that is no report.
+        """
+        from relatum.api.label_reports import report_labels
+
+        report_labels(self, output, held_out, top, title, force, threads, quiet)
+
     def save(self, path: PathLike) -> None:
         """Write the model file, which also holds the tables."""
-        storage.save(as_path(path), self._model, self.report, self._validation)
+        storage.save(as_path(path), self._model, self.metrics, self._validation)
 
     @cached_property
     def _tree_text(self) -> TreeText:
         assert isinstance(self._model, TreeModel)
         return TreeText(self._model)
+
+    def _drawing(self) -> Drawing | None:
+        return drawing(self._model, self._tree_text) if isinstance(self._model, TreeModel) else None
 
     def _later(self, data: Data, delimiter: str | None, encoding: str | None, *, with_labels: bool = True) -> Later:
         if data is None:
@@ -192,7 +209,10 @@ class LabelModel:
             columns |= {f"p({name})": pl.Series(column) for name, column in zip(self.classes, outputs.T, strict=True)}
         return pl.DataFrame({"entity": names.ids, **columns, **({"name": names.display()} if names.labelled else {})})
 
+    def _repr_html_(self) -> str:
+        return html("label_parts", "overview", self._task, self.metrics, self._drawing())
+
     def __repr__(self) -> str:
         figure = "accuracy" if self.classes else "rmse"
-        measured = f", cross-validated {figure} {self.report[figure]:.3f}" if figure in self.report else ""
+        measured = f", cross-validated {figure} {self.metrics[figure]:.3f}" if figure in self.metrics else ""
         return f"<LabelModel: {self.target}, {'tree' if isinstance(self._model, TreeModel) else 'auto'}{measured}>"

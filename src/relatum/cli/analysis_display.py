@@ -4,16 +4,8 @@ from textwrap import fill
 from typing import Any
 
 from relatum.cli.display import say, table
+from relatum.report.wording import PATTERN_FORMS
 
-_FORMS = {
-    "symmetry": "{0}(x, y) => {0}(y, x)",
-    "anti-symmetry": "{0}(x, y) => not {0}(y, x)",
-    "inversion": "{0}(x, y) <=> {1}(y, x)",
-    "composition": "{0}(x, y), {1}(y, z) => {2}(x, z)",
-    "hierarchy": "{0}(x, y) => {1}(x, y)",
-    "intersection": "{0}(x, y), {1}(x, y) => {2}(x, y)",
-    "mutual-exclusion": "{0}(x, y) => not {1}(x, y)",
-}
 _THEORY = {"yes": "Y", "unforced": "u", "no": "N", None: "?"}
 _YES = {True: "yes", False: "no", None: "-"}
 _WIDTH = 114
@@ -32,7 +24,7 @@ def patterns(found: dict[str, Any], top: int) -> None:
         kinds = ", ".join(f"{share:.1%} {kind}" for kind, share in found["leakage_by_kind"].items())
         say()
         say(f"Leakage: one training fact gives away {found['leakage']:.1%} of the test facts ({kinds}).")
-    for kind, form in _FORMS.items():
+    for kind, form in PATTERN_FORMS.items():
         own = [entry for entry in found["patterns"] if entry["pattern"] == kind]
         rows = [
             (f"{entry['support']:,}", _share(entry["confidence"]), *[_share(entry.get("honoured"))] * judged,
@@ -69,8 +61,8 @@ def capacity(found: dict[str, Any]) -> None:
     say("Theory: Y some parameters force the rule; u none do; N the model cannot fit facts that obey it.")
     say("Some cells have conditions, which docs/capacity.md states.")
     say()
-    rows = [(entry["model"], *(cell(entry["patterns"][kind]) for kind in _FORMS)) for entry in models]
-    table(("", *(kind.removeprefix("mutual-") for kind in _FORMS)), rows, "<" * 8)
+    rows = [(entry["model"], *(cell(entry["patterns"][kind]) for kind in PATTERN_FORMS)) for entry in models]
+    table(("", *(kind.removeprefix("mutual-") for kind in PATTERN_FORMS)), rows, "<" * 8)
     notes: dict[str, list[str]] = {}
     for entry in models:
         for kind, its in entry["patterns"].items():

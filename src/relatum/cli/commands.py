@@ -25,6 +25,7 @@ from relatum.cli.options import (
     Threads,
     read,
 )
+from relatum.cli.report import report
 from relatum.cli.training import train
 from relatum.cli.using import evaluate, explain, export, predict
 from relatum.runtime.progress import log
@@ -123,5 +124,5 @@ def split(
         display.say(f"Wrote {display.counted(sizes)} facts to {output}")
 
 
-for command in (train, evaluate, predict, explain, features, export, patterns, capacity, compare):
+for command in (train, evaluate, predict, explain, features, report, export, patterns, capacity, compare):
     app.command()(command)

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from typing import TYPE_CHECKING, Any
 
 from relatum.cli.display import say, table_lines
+from relatum.report.wording import chance
 
 if TYPE_CHECKING:
     import polars as pl
@@ -20,7 +20,7 @@ def answers(frame: pl.DataFrame) -> None:
     rows, figure = frame.to_dicts(), "score" if scores_only else "probability"
     cells = [
         (
-            str(row["rank"] or "-"), f"{row['score']:.3f}" if scores_only else _chance(row["probability"]),
+            str(row["rank"] or "-"), f"{row['score']:.3f}" if scores_only else chance(row["probability"]),
             *(shown(row, role) for role in ("head", "relation", "tail")), "known" if row.get("known") else "",
         )
         for row in rows
@@ -33,7 +33,7 @@ def answers(frame: pl.DataFrame) -> None:
 
 
 def explanation(found: dict[str, Any]) -> None:
-    say(f"{'  '.join(found['names'])}: probability {_chance(found['probability'])}")
+    say(f"{'  '.join(found['names'])}: probability {chance(found['probability'])}")
     if found["known"]:
         say("This fact is stored. It is judged as if it were missing.")
     say()
@@ -50,12 +50,3 @@ def _reasons(reasons: list[dict[str, Any]], indent: str) -> None:
         say(indent + reason["text"])
         for fact in reason["fact_names"]:
             say(f"{indent}    {'  '.join(fact)}")
-
-
-def _chance(probability: float | None) -> str:
-    """Never show a certainty that is only rounding."""
-    if probability is None:
-        return "-"
-    if not 1e-6 <= probability <= 0.999:
-        return "<0.0001%" if probability < 0.5 else ">99.9%"
-    return f"{probability:.{max(1, -2 - math.floor(math.log10(probability)))}%}"

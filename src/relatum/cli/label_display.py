@@ -5,19 +5,16 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from relatum.cli.display import say, table
+from relatum.report.wording import label_figures, label_text
 
 if TYPE_CHECKING:
     import polars as pl
 
     from relatum import LabelModel
 
-_HEADINGS = {
-    "accuracy": "accuracy", "balanced_accuracy": "balanced", "auc": "AUC", "rmse": "RMSE", "mae": "MAE", "r2": "R²",
-}  # fmt: skip
-
 
 def training(model: LabelModel, seconds: float) -> None:
-    report, tree = model.report, model.tree_lines()
+    report, tree = model.metrics, model.tree_lines()
     if tree:
         for line in tree:
             say(line)
@@ -38,7 +35,9 @@ def evaluation(result: dict[str, Any]) -> None:
 
 
 def labels(frame: pl.DataFrame) -> None:
-    rows = [(_percent(row["probability"]), _label(row["label"]), _entity(row)) for row in frame.iter_rows(named=True)]
+    rows = [
+        (_percent(row["probability"]), label_text(row["label"]), _entity(row)) for row in frame.iter_rows(named=True)
+    ]
     table(("probability", "label", "entity"), rows, "><<")
 
 
@@ -46,7 +45,7 @@ def explanation(found: dict[str, Any], target: str) -> None:
     from relatum.labelling.naming import shown
 
     chance = "" if found["probability"] is None else f", with probability {_percent(found['probability'])}"
-    say(f"{found['entity']}: {target} is {_label(found['label'])}{chance}.")
+    say(f"{found['entity']}: {target} is {label_text(found['label'])}{chance}.")
     if found["learned_from"]:
         say("The model learned from this row's own label.")
     if any("contribution" in reason for reason in found["reasons"]) and found["probability"] is not None:
@@ -71,38 +70,13 @@ def demo(result: dict[str, Any]) -> None:
 
 
 def _figures(result: dict[str, Any]) -> None:
-    keys = [key for key in _HEADINGS if key in result]
-    names = {"majority": "majority class" if "accuracy" in result else "mean", "own_columns": "own columns alone"}
-    rows = {"model": result} | {names[name]: figures for name, figures in result["baselines"].items()}
-    rows |= {f"model without {s['name']}": s["without"] for s in result.get("suspects", ()) if s["without"]}
+    headings, rows = label_figures(result)
     say()
-    cells = [(name, *(_figure(figures, key) for key in keys)) for name, figures in rows.items()]
-    table(("", *map(_HEADINGS.__getitem__, keys)), cells, "<" + ">" * len(keys))
-
-
-def _figure(figures: dict[str, Any], key: str) -> str:
-    if figures[key] is None:
-        return "-"
-    error = (
-        f" ± {100 * figures['standard_error']:.1f}"
-        if key == "accuracy" and figures.get("standard_error") is not None
-        else ""
-    )
-    return (
-        f"{figures[key]:.1%}{error}"
-        if "accuracy" in key
-        else f"{figures[key]:.3f}"
-        if key in ("auc", "r2")
-        else _label(figures[key])
-    )
+    table(("", *headings), rows, "<" + ">" * len(headings))
 
 
 def _percent(probability: float | None) -> str:
     return "" if probability is None else f"{min(probability, 0.999):.1%}"
-
-
-def _label(label: str | float) -> str:
-    return label if isinstance(label, str) else f"{label:,.0f}" if abs(label) >= 10_000 else f"{label:.4g}"
 
 
 def _entity(row: dict[str, Any]) -> str:

@@ -56,6 +56,18 @@ class Reasoner:
 
     def reasons(self, outputs: np.ndarray, top: int) -> list[dict[str, Any]]:
         """A contribution is to the number, or to the log-odds of the likeliest class against the next."""
+        found = self._weighed(outputs)
+        told = [
+            (share, self._told(what) if isinstance(what, Feature) else self._neighbours(what))
+            for share, what in found[:top]
+            if share
+        ]
+        rest = [(sum(share for share, _ in found[top:]), ("all other features together", list[Fact]()))] * (
+            len(found) > top
+        )
+        return [{"text": text, "contribution": share, "facts": facts} for share, (text, facts) in told + rest]
+
+    def _weighed(self, outputs: np.ndarray) -> list[tuple[float, Feature | Path]]:
         parts, task = self._model.parts, self._model.task
         direction = parts.seen[1:] if task.classes is None else np.zeros(len(parts.seen))
         if task.classes:
@@ -72,16 +84,7 @@ class Reasoner:
         for members in topics.values():
             total = sum(share for share, _ in members)
             found.append((total, max(members, key=lambda member: member[0] * total)[1]))
-        found.sort(key=lambda entry: -abs(entry[0]))
-        told = [
-            (share, self._told(what) if isinstance(what, Feature) else self._neighbours(what))
-            for share, what in found[:top]
-            if share
-        ]
-        rest = [(sum(share for share, _ in found[top:]), ("all other features together", list[Fact]()))] * (
-            len(found) > top
-        )
-        return [{"text": text, "contribution": share, "facts": facts} for share, (text, facts) in told + rest]
+        return sorted(found, key=lambda entry: -abs(entry[0]))
 
     def _features(self) -> Iterator[Feature]:
         for block, matrix, usual in zip(
@@ -94,10 +97,15 @@ class Reasoner:
             )
 
     def _topic(self, feature: Feature) -> object:
-        path, kind = feature.block[:2]
+        about = self._about(feature)
+        return feature.block.path, about, None if isinstance(about, Column) else feature.code
+
+    def _about(self, feature: Feature) -> str | Column:
+        """Give the column that a feature sums up, or else its kind."""
+        kind = feature.block.kind
         if kind in ("count", "identities", "latent"):
-            return path, kind, feature.code
-        return path, self._numbers[feature.code] if kind in AGGREGATES else self._token(feature.code)[0]
+            return kind
+        return self._numbers[feature.code] if kind in AGGREGATES else self._token(feature.code)[0]
 
     def _token(self, code: int) -> tuple[Column, str]:
         if code < self._model.plan.tokens:

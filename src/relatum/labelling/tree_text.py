@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,15 @@ from relatum.trees.tree import Node
 _MOST_FACTS = 5
 
 
+class Outline(NamedTuple):
+    """A node in words."""
+
+    text: str  # its test or, in a leaf, its class
+    meanings: dict[str, str]  # of the latent features that it tests
+    counts: np.ndarray
+    branches: tuple["Outline", ...]  # yes, then no
+
+
 class TreeText:
     def __init__(self, model: TreeModel) -> None:
         self._model, self._naming = model, Naming(model.task.scene.graph)
@@ -32,7 +41,10 @@ class TreeText:
 
     def drawn(self) -> list[str]:
         heading = f"{self._model.task.name} of {self._model.task.type} {letter(KEY)}:"
-        return [heading, *self._lines(self._model.root, {KEY: letter(KEY)}, "", "")]
+        return [heading, *_lines(self.outline(), "", "")]
+
+    def outline(self) -> Outline:
+        return self._outline(self._model.root, {KEY: letter(KEY)})
 
     def reasons(self, scene: Scene, vertex: int) -> list[dict[str, Any]]:
         """Give each test on the entity's path, with one set of rows that satisfies all that hold."""
@@ -43,7 +55,7 @@ class TreeText:
             passed = bindings.given(opened, predicates)
             holds, text, below = len(passed.keys) > 0, *self._test(node.test, names)
             steps.append(
-                (node.test, holds, " ".join([text, *(f"[{meaning}]" for meaning in self._meanings(node.test))]))
+                (node.test, holds, " ".join([text, *(f"[{meaning}]" for _, meaning in self._meanings(node.test))]))
             )
             node, bindings, names = (node.branches[0], passed, below) if holds else (node.branches[1], bindings, names)
         values, naming = bindings.one_solution(), Naming(scene.graph)
@@ -58,15 +70,12 @@ class TreeText:
         leaf = f"{most:,} of the {node.counts.sum():,} training rows on this path are {label}"
         return [*found, {"text": leaf, "facts": []}]
 
-    def _lines(self, node: Node, names: Mapping[int, str], lead: str, indent: str) -> Iterator[str]:
+    def _outline(self, node: Node, names: Mapping[int, str]) -> Outline:
         if node.test is None:
-            yield f"{lead}{self._model.class_of(node)} ({node.counts.max():,} of {node.counts.sum():,})"
-            return
+            return Outline(self._model.class_of(node), {}, node.counts, ())
         text, below = self._test(node.test, names)
-        yield f"{lead}{text}?"
-        yield from (f"{indent}|    ({meaning})" for meaning in self._meanings(node.test))
-        yield from self._lines(node.branches[0], below, f"{indent}+- yes: ", f"{indent}|  ")
-        yield from self._lines(node.branches[1], names, f"{indent}+- no: ", f"{indent}   ")
+        branches = self._outline(node.branches[0], below), self._outline(node.branches[1], names)
+        return Outline(text, dict(self._meanings(node.test)), node.counts, branches)
 
     def _test(self, test: Test, known: Mapping[int, str]) -> tuple[str, dict[int, str]]:
         """Also give the variables' names below the yes branch."""
@@ -101,15 +110,26 @@ class TreeText:
             return f"{predicate.name}({', '.join(arguments[:-1])}) {_bound(last, predicate.types[-1])}"
         return f"{predicate.name}({', '.join(arguments)})"
 
-    def _meanings(self, test: Test) -> Iterator[str]:
+    def _meanings(self, test: Test) -> Iterator[tuple[str, str]]:
         for name, (*_, last) in test.literals:
             if self._predicates[name].kind == "latent" and isinstance(last, Constant):
-                yield self._catalogue[f"{name}_{self._predicates[name].values[last.code]}"]
+                feature = f"{name}_{self._predicates[name].values[last.code]}"
+                yield feature, self._catalogue[feature]
 
     @cached_property
     def _catalogue(self) -> dict[str, str]:
         assert self._model.latent
         return dict(catalogue(self._model.latent, 1).features.select("name", "meaning").rows())
+
+
+def _lines(node: Outline, lead: str, indent: str) -> Iterator[str]:
+    if not node.branches:
+        yield f"{lead}{node.text} ({node.counts.max():,} of {node.counts.sum():,})"
+        return
+    yield f"{lead}{node.text}?"
+    yield from (f"{indent}|    ({meaning})" for meaning in node.meanings.values())
+    yield from _lines(node.branches[0], f"{indent}+- yes: ", f"{indent}|  ")
+    yield from _lines(node.branches[1], f"{indent}+- no: ", f"{indent}   ")
 
 
 def _opened(test: Test) -> Test:

@@ -1,0 +1,1 @@
+"""The HTML page, the notebook displays and the plots."""
