@@ -91,7 +91,8 @@ class Judge:
         listed = np.concatenate([source.listed for source in measured])
         weights = (lists.counts * np.repeat(lists.weights, np.diff(lists.starts)))[:held][listed]
         unseen = np.choose(parts[:held], scores)[listed], lists.labels[:held][listed], weights
-        calibration, reliability = Calibration.fit(*unseen), cross_reliability(*unseen, parts[:held][listed])
+        thirds = np.concatenate([source.parts(3) for source in measured])[listed]  # each has every ranker's scores
+        calibration, reliability = Calibration.fit(*unseen), cross_reliability(*unseen, thirds)
         validated = (np.bincount(lists.groups[:held], minlength=groups) > 0) & alone
         typical = np.median(lists.columns[:: len(lists.labels) // 20_000 + 1, :-1], axis=0)
         typical[np.isin(COLUMN_KINDS[used], _RULE_KINDS)] = 0
