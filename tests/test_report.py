@@ -281,9 +281,12 @@ def test_other_kinds_and_shapes_of_reason_are_listed():
         {"kind": "attributes", "text": "both are old", "facts": facts} for facts in ([], [["x", "age", "\u202e9"]])
     ]
     assert text_of(fact_with(*reasons)._repr_html_()).endswith("both are old attributes both are old x age \\u202e9")
-    assert [short(name, 16) for name in ("http://a.org/b#Thing", "/people/person/gender", "a long/odd/spaced name")] == [
-        "…/a.org/b#Thing", "…/person/gender", "a long/odd/spaced name",
-    ]  # fmt: skip
+
+
+def test_a_long_path_keeps_its_last_steps():
+    assert short("/people/person/gender", 16) == "…/person/gender"
+    assert short("http://a.org/b#Thing", 8) == "…/Thing"
+    assert short("a long/odd/spaced name", 16) == "a long/odd/spaced name"
 
 
 def test_reliability_is_weighted_and_no_part_calibrates_itself():

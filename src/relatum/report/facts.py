@@ -41,7 +41,7 @@ def facts_page(
         "relations": lambda: _relations(predictor),
         "patterns": lambda: _patterns(predictor, held, threads),
         "rules": lambda: _rules(predictor, proposals.relation),
-        "reliability": lambda: judge and plots.inline_svg(plots.reliability_curve(judge.reliability, open_world=True)),
+        "reliability": lambda: judge and _reliability(judge.reliability),
         "map": lambda: (
             embedded
             and entity_map(predictor.learned, embedded.embedding.entity_rows.numpy(), predictor.types, predictor.seed)
@@ -59,6 +59,11 @@ def facts_page(
         types=[(predictor.types.names[codes[at]], sizes[at]) for at in np.argsort(-sizes, kind="stable")],
         most_relations=_MOST_RELATIONS,
     )  # fmt: skip
+
+
+def _reliability(table: np.ndarray) -> str | None:
+    """A fact is a candidate from each of its ends, and is one case for all that."""
+    return plots.inline_svg(plots.reliability_curve(table / [1, 1, 2], open_world=True)) if len(table) else None
 
 
 def _confirmed(proposals: Proposals, held: Graph) -> list[bool]:
