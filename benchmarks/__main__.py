@@ -16,6 +16,7 @@ SECTIONS = {
     "models": "each embedding model's training and ranking, beside PyKEEN and TorchKGE",
     "epoch": "an epoch's time, the products' share of it, and the effect of a busy core",
     "commands": "start-up, and each command's time and memory on generated graphs of three sizes",
+    "reading": "node-and-edge files and RDF, beside polars and pyoxigraph",
     "accuracy": "test metrics, time and memory, for every DATA",
     "probabilities": "calibration, the best new facts and any hard negatives, for every DATA",
     "ablation": "the reranker without each kind of evidence, and without a validation part, for every DATA",

@@ -6,6 +6,7 @@ import itertools
 import re
 
 import networkx as nx
+import numpy as np
 import polars as pl
 import pytest
 from helpers import described, facts_of, frame
@@ -305,3 +306,58 @@ def test_input_past_a_limit_is_refused(write):
     ):
         with pytest.raises(InputError, match=message):
             relatum.read(write(content, name))
+
+
+@pytest.fixture(scope="module")
+def clinic():
+    """Only a drug's mass tells which disease it treats, and only its colour which gene it binds."""
+    random, count = np.random.default_rng(0), 400
+    drugs, mass, colour = [f"drug{i}" for i in range(count)], random.random(count), random.integers(6, size=count)
+    facts = [(drug, "treats", f"disease{int(m > 0.5)}") for drug, m in zip(drugs, mass, strict=True)]
+    facts += [(drug, "binds", f"gene{c}") for drug, c in zip(drugs, colour, strict=True)]
+    others = [f"disease{i}" for i in range(2)] + [f"gene{i}" for i in range(6)]
+    nodes = pl.DataFrame({"id": drugs, "mass": mass, "colour": [f"tone {c}" for c in colour]})
+    nodes = pl.concat([nodes, pl.DataFrame({"id": others})], how="diagonal")
+    nodes = nodes.with_columns(type=pl.col("id").str.extract(r"(\D+)"))
+    data = relatum.read({"edges": frame(facts), "nodes": nodes})
+    return data, nodes, relatum.train(data, effort="low", quiet=True)
+
+
+def test_attributes_are_evidence_and_never_answers(clinic, tmp_path):
+    data, nodes, model = clinic
+    assert model.valid.mrr > relatum.train(data.graph(), model="rules", effort="low", quiet=True).valid.mrr + 0.15
+    model.save(tmp_path / "model")
+    model, heavy = relatum.load(tmp_path / "model"), nodes.drop_nulls("mass").sort("mass")["id"][-1]
+    assert any(
+        fact[1] == "mass"
+        for reason in model.explain(heavy, "treats", "disease1")["reasons"]
+        for fact in reason["facts"]
+    )
+    assert (model.facts, set(model.vectors()["id"]), set(model.rules()["relation"])) == (
+        800,
+        set(nodes["id"]),
+        {"treats", "binds"},
+    )
+    for request in ({}, {"doubtful": True}, {"any_type": True}, {"head": heavy, "relation": "binds", "any_type": True}):
+        found = model.predict(top=5000, quiet=True, **request)
+        assert {*found["head"], *found["tail"]} <= set(nodes["id"])
+        assert set(found["relation"]) <= {"treats", "binds"}
+    assert model.predict(head=heavy, relation="binds", top=100)["tail"].str.starts_with("gene").all()
+    with pytest.raises(InputError, match="no relation 'mass'"):
+        model.predict(head=heavy, relation="mass")
+    model.report(tmp_path / "page.html", quiet=True)
+    assert "800" in (tmp_path / "page.html").read_text("utf-8")
+
+
+def test_a_new_entity_is_judged_by_its_attributes(clinic):
+    for mass, disease in ((0.01, "disease0"), (7.0, "disease1")):
+        new = {
+            "edges": frame([("new", "binds", "gene0")]),
+            "nodes": pl.DataFrame({"id": ["new"], "type": ["drug"], "mass": [mass]}),
+        }
+        assert clinic[2].predict(head="new", relation="treats", data=new)["tail"][0] == disease
+
+
+def test_a_graphs_attribute_can_be_the_label(clinic):
+    assert relatum.train(clinic[0], target="colour", effort="low", folds=3, quiet=True).metrics["accuracy"] > 0.95
+    assert len(relatum.features(clinic[0], quiet=True).memberships("drug")) == 400

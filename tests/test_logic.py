@@ -96,7 +96,9 @@ def test_ace_examples_keep_their_objects_apart(write, keyed):
     write("type(in(picture, shape, shape)).\n", "bongard.s")
     path = write("\n".join(lines), "bongard.kb")
     assert relatum.inspect(path)["types"] == {"picture": 40, "shape": 80}
-    assert relatum.train(path, target="class", model="tree", on="original", folds=4, quiet=True).report["accuracy"] == 1
+    assert (
+        relatum.train(path, target="class", model="tree", on="original", folds=4, quiet=True).metrics["accuracy"] == 1
+    )
 
 
 def test_alchemy_with_false_and_unknown_atoms_and_declared_types(write):
@@ -122,7 +124,7 @@ def test_the_original_files_train_as_they_are(shared, name, target, types, accur
         shared / "data/originals" / name, target=target, drop={"class": "logmutag", "active": "act"}.get(target, ())
     )
     assert set(types) <= set(relatum.inspect(data)["types"].values())
-    assert relatum.train(data, target=target, effort="low", folds=3, quiet=True).report["accuracy"] > accuracy
+    assert relatum.train(data, target=target, effort="low", folds=3, quiet=True).metrics["accuracy"] > accuracy
 
 
 @given(

@@ -136,7 +136,7 @@ def train(
     if target is None:
         _report_facts(trained, seconds, as_json)
     elif as_json:
-        display.as_json({"seconds": seconds, **trained.report, "classes": trained.classes, "tree": trained.tree})
+        display.as_json({"seconds": seconds, **trained.metrics, "classes": trained.classes, "tree": trained.tree})
     else:
         label_display.training(trained, seconds)
         if output is None:

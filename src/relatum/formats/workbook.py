@@ -47,14 +47,16 @@ def read_sheets(path: Path) -> dict[str, Sheet]:
     """Give the visible sheets that hold a table. A formula is read as its saved value."""
     import python_calamine as calamine
 
-    sheets = {}
+    sheets, merges = {}, path.suffix.lower() != ".ods"
     try:
         _check_size(path)
-        with calamine.CalamineWorkbook.from_path(path, load_merged_cells=path.suffix.lower() != ".ods") as book:
+        with calamine.CalamineWorkbook.from_path(path) as book:
             for about in book.sheets_metadata:
                 if about.typ == calamine.SheetTypeEnum.WorkSheet:
                     visible = about.visible == calamine.SheetVisibleEnum.Visible
-                    sheet = _sheet(path, book.get_sheet_by_name(about.name)) if visible else None
+                    sheet = (
+                        _sheet(path, book.get_sheet_by_name(about.name, load_merged_cells=merges)) if visible else None
+                    )
                     if sheet and not _is_notes(sheet):
                         sheets[about.name.strip()] = sheet
                     elif sheet is None or sheet.sample:
@@ -98,7 +100,7 @@ def _sheet(path: Path, sheet: Any) -> Sheet:
     values = sheet.to_python(skip_empty_area=False)
     first = sheet.start[1] if sheet.start else 0
     # A cell merged downwards belongs to each of its rows. One merged sideways is a title.
-    for (top, left), (bottom, right) in sheet.merged_cell_ranges if path.suffix.lower() != ".ods" else ():
+    for (top, left), (bottom, right) in sheet.merged_cell_ranges or ():
         if left == right and top < len(values) and left < len(values[top]):
             for row in values[top + 1 : bottom + 1]:
                 row[left] = values[top][left]

@@ -26,7 +26,7 @@ class Archive(NamedTuple):
 def check_replaceable(path: Path) -> None:
     """A model replaces only another model: a slip in `-o` must not cost the user a data file."""
     check_output(path)
-    if has_content(path) and not _is_marked(path):
+    if has_content(path) and not is_marked(path):
         raise InputError(f"{path} exists and is not a relatum model, so it is left alone. Choose another name.")
 
 
@@ -45,7 +45,7 @@ def write(path: Path, kind: str, archive: Archive) -> None:
 def read(path: Path, kind: str) -> Archive:
     if not path.is_file():
         raise InputError(f"There is no {kind} file {str(path)!r}. Make one with `relatum train DATA -o MODEL`.")
-    if not _is_marked(path):
+    if not is_marked(path):
         raise InputError(f"{path} is not a relatum {kind}. Give a file that `relatum train` saved.")
     damaged = InputError(f"{path} is truncated or damaged. Copy it again, or train again.")
     try:
@@ -74,6 +74,6 @@ def checksum(arrays: Mapping[str, np.ndarray], description: object = None) -> in
     return total
 
 
-def _is_marked(path: Path) -> bool:
+def is_marked(path: Path) -> bool:
     with path.open("rb") as file:
         return file.read(8 + len(_MARK))[8:] == _MARK
