@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from relatum.data.graph import ROLES, Graph
+from relatum.data.graph import ROLES, Graph, check_size, distinct_rows
 from relatum.data.names import Names
 from relatum.data.schema import Schema, find_column
 from relatum.runtime import limits
@@ -113,22 +113,34 @@ class Database:
                 f"The relation column holds {len(relations):,} different names, and the limit is {limits.RELATIONS:,}. "
                 "If the columns are in another order, say so with --columns HEAD,RELATION,TAIL."
             )
-        facts = np.stack([entities.codes(heads), relations.codes(kinds), entities.codes(tails)], axis=1)
-        pieces = np.split(facts, np.cumsum([len(frame) for frame in frames.values()])[:-1])
-        graphs = {part: Graph.of(entities, relations, piece) for part, piece in zip(frames, pieces, strict=True)}
-        return cls.from_graphs(graphs, sources)
+        check_size(entities, relations)
+        names = entities, relations, entities
+        coded = {
+            part: [its.codes(frame[role]) for its, role in zip(names, ROLES, strict=True)]
+            for part, frame in frames.items()
+        }
+        return cls._of_codes(entities, relations, coded, sources)
 
     @classmethod
     def from_graphs(cls, graphs: Mapping[str, Graph], sources: tuple[Source, ...] = ()) -> "Database":
         """Join the parts of a split, which share their names. A sole graph under the name "" is no split."""
         first = next(iter(graphs.values()))
-        facts = np.concatenate([graph.facts for graph in graphs.values()])
-        parts = np.repeat(np.arange(len(graphs), dtype=np.uint8), [len(graph) for graph in graphs.values()])
-        order = np.argsort(facts[:, 1].astype(np.min_scalar_type(len(first.relations))), kind="stable")
-        cuts = np.bincount(facts[:, 1], minlength=len(first.relations)).cumsum()[:-1]
-        relations = tuple(map(Relation, np.split(facts[order, ::2], cuts), np.split(parts[order], cuts)))
-        types, untyped = Names.of(pl.Series([UNTYPED])), np.zeros(len(first.entities), np.int32)
-        return cls(first.entities, types, untyped, first.relations, relations, (), tuple(filter(None, graphs)), sources)
+        return cls._of_codes(first.entities, first.relations, {part: g.facts.T for part, g in graphs.items()}, sources)
+
+    @classmethod
+    def _of_codes(
+        cls, entities: Names, names: Names, parts: Mapping[str, Iterable[np.ndarray]], sources: tuple[Source, ...]
+    ) -> "Database":
+        pieces = []
+        for heads, kinds, tails in parts.values():
+            rows = distinct_rows(kinds, heads, tails, len(entities), len(entities))
+            pieces.append(np.split(rows[:, 1:], np.bincount(rows[:, 0], minlength=len(names)).cumsum()[:-1]))
+        relations = tuple(
+            Relation(np.concatenate(rows), np.arange(len(rows), dtype=np.uint8).repeat([*map(len, rows)]))
+            for rows in zip(*pieces, strict=True)
+        )
+        types, untyped = Names.of(pl.Series([UNTYPED])), np.zeros(len(entities), np.int32)
+        return cls(entities, types, untyped, names, relations, (), tuple(filter(None, parts)), sources)
 
     def graph(self, part: str | None = None) -> Graph:
         """Give the binary view of everything, or of one part.

@@ -1,5 +1,6 @@
 """A graph: distinct binary facts, and an index from queries to their answers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -10,6 +11,7 @@ from relatum.data.names import Names
 from relatum.runtime.errors import InputError
 
 ROLES = ("head", "relation", "tail")
+_CACHED = 1 << 15  # rows worked on at once, so that the steps between stay in the cache
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,15 +45,8 @@ class Graph:
 
     @classmethod
     def of(cls, entities: Names, relations: Names, facts: np.ndarray) -> "Graph":
-        if 2 * len(relations) * len(entities) ** 2 >= 2**63:
-            raise InputError(
-                f"{len(entities):,} entities with {len(relations):,} relations are more than relatum can index "
-                "(relations x entities² must be under 2⁶²). Use a part of the graph."
-            )
-        keys = np.sort(_pack(facts, len(relations), len(entities)))
-        rest, tails = np.divmod(keys[run_starts(keys)], len(entities))
-        heads, kinds = np.divmod(rest, len(relations))
-        return cls(entities, relations, np.stack([heads, kinds, tails], axis=1, dtype=np.int32))
+        check_size(entities, relations)
+        return cls(entities, relations, distinct_rows(*facts.T, len(relations), len(entities)))
 
     def __len__(self) -> int:
         return len(self.facts)
@@ -90,7 +85,7 @@ class Graph:
     def contains(self, facts: np.ndarray) -> np.ndarray:
         """Tell which rows of (head, relation, tail) codes are facts here."""
         sizes = len(self.relations), len(self.entities)
-        stored, wanted = _pack(self.facts, *sizes), _pack(facts, *sizes)
+        stored, wanted = _pack(self.facts.T, *sizes), _pack(facts.T, *sizes)
         found: np.ndarray = stored.searchsorted(wanted, "right") > stored.searchsorted(wanted)
         return found
 
@@ -100,7 +95,7 @@ class Graph:
     @cached_property
     def answers(self) -> Answers:
         directions = 2 * len(self.relations)
-        keys, entities = np.divmod(np.sort(_pack(self.queries(), directions, len(self.entities))), len(self.entities))
+        keys, entities = np.divmod(np.sort(_pack(self.queries().T, directions, len(self.entities))), len(self.entities))
         starts = run_starts(keys)
         return Answers(directions, keys[starts], np.append(starts, len(keys)), entities.astype(np.int32))
 
@@ -138,6 +133,31 @@ def run_starts(values: np.ndarray) -> np.ndarray:
     return np.flatnonzero(np.r_[len(values) > 0, values[1:] != values[:-1]])
 
 
-def _pack(triples: np.ndarray, middles: int, entities: int) -> np.ndarray:
-    keys: np.ndarray = (triples[:, 0].astype(np.int64) * middles + triples[:, 1]) * entities + triples[:, 2]
+def check_size(entities: Names, relations: Names) -> None:
+    if 2 * len(relations) * len(entities) ** 2 >= 2**63:
+        raise InputError(
+            f"{len(entities):,} entities with {len(relations):,} relations are more than relatum can index "
+            "(relations x entities² must be under 2⁶²). Use a part of the graph."
+        )
+
+
+def distinct_rows(first: np.ndarray, middle: np.ndarray, last: np.ndarray, middles: int, lasts: int) -> np.ndarray:
+    """Sort three columns of codes as rows, and give each row once."""
+    keys = _pack((first, middle, last), middles, lasts)
+    keys.sort()
+    keys = keys[np.r_[True, keys[1:] != keys[:-1]][: len(keys)]]
+    unpacked = np.empty((len(keys), 3), np.int32)
+    for start in range(0, len(keys), _CACHED):
+        some, rows = keys[start : start + _CACHED], unpacked[start : start + _CACHED]
+        rest = some // lasts  # far quicker than divmod
+        rows[:, 0], rows[:, 2] = (leading := rest // middles), some - rest * lasts
+        rows[:, 1] = rest - leading * middles
+    return unpacked
+
+
+def _pack(columns: Iterable[np.ndarray], middles: int, lasts: int) -> np.ndarray:
+    first, middle, last = columns
+    keys = np.empty(len(first), np.int64)
+    for some in (slice(start, start + _CACHED) for start in range(0, len(keys), _CACHED)):
+        keys[some] = (first[some].astype(np.int64) * middles + middle[some]) * lasts + last[some]
     return keys

@@ -51,11 +51,11 @@ class Names:
 
     def codes(self, ids: pl.Series) -> np.ndarray:
         """Look up exact ids. An unknown one gives -1."""
-        if ids.dtype == pl.Categorical and len(ids) and not ids.null_count():  # each distinct id is looked up once
-            distinct = ids.unique()
-            table = np.empty((places := distinct.to_physical().to_numpy()).max() + 1, np.int32)
-            table[places] = self.codes(distinct.cast(pl.String))
-            return table.take(ids.to_physical().to_numpy())
+        if ids.dtype == pl.Categorical and len(ids) > len(self) and not ids.null_count():  # no text is hashed for a row
+            own, wanted = self.ids.cast(ids.dtype).to_physical().to_numpy(), ids.to_physical().to_numpy()
+            table = np.full(max(own.max(initial=0), wanted.max()) + 1, -1, np.int32)
+            table[own] = np.arange(len(own))
+            return np.asarray(table[wanted])
         return _look_up(ids.cast(pl.String), self.ids.to_frame("key").with_row_index("code"))
 
     def resolve(self, texts: pl.Series) -> np.ndarray:

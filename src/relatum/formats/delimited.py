@@ -21,6 +21,7 @@ from relatum.runtime.threads import streamed
 
 SEPARATORS = {"\t": "tab", ",": "comma", ";": "semicolon", "|": "pipe", " ": "space"}
 SAMPLE_ROWS, _HELD_PIECES = 200, 3
+_HAS_CONTENT = (pl.col(pl.String).str.strip_chars_start() != "").fill_null(False)
 Piece = tuple[int, bytes]  # whole lines, and the number of the first
 Digest = TypeVar("Digest")
 
@@ -76,12 +77,12 @@ class DelimitedFile:
 
         A row that has no content at all is all null, and false in the added column `filled`.
         """
-        return pl.concat(self.blocks(first_line, width, columns, lambda block: block))
+        return pl.concat(self.blocks(first_line, width, columns, blanks_emptied))
 
     def blocks(
         self, first_line: int, width: int, columns: list[int], digest: Callable[[pl.DataFrame], Digest]
     ) -> list[Digest]:
-        """Give `digest` of each run of the rows of `frame`, so that a large file's text need not be kept."""
+        """Give `digest` of each run of the rows of `frame`, blanks as they are. The text then need not be kept."""
 
         def of_piece(piece: Piece) -> Digest:
             if (body := self._regular_body(piece, first_line, width)) is None:
@@ -218,11 +219,14 @@ def _schema(width: int) -> dict[str, type[pl.DataType]]:
 
 def _chosen(everything: pl.LazyFrame, columns: list[int]) -> pl.DataFrame:
     """The other columns are read only if they decide whether a row is filled."""
-    content = (pl.all().str.strip_chars_start() != "").fill_null(False)
-    cells = everything.select(map(str, columns)).select(pl.when(content).then(pl.all())).collect()
-    if any(not column.null_count() for column in cells):
-        return cells.with_columns(filled=pl.repeat(True, len(cells)))
-    return cells.hstack(everything.select(filled=pl.any_horizontal(content)).collect())
+    cells = everything.select(map(str, columns)).collect()
+    if (cells.to_series().str.strip_chars_start() != "").sum() == len(cells):
+        return cells.hstack([pl.Series("filled", np.ones(len(cells), bool))])
+    return cells.hstack(everything.select(filled=pl.any_horizontal(_HAS_CONTENT)).collect())
+
+
+def blanks_emptied(cells: pl.DataFrame) -> pl.DataFrame:
+    return cells.with_columns(pl.when(_HAS_CONTENT).then(pl.col(pl.String)))
 
 
 def usual_delimiter(path: Path) -> str:

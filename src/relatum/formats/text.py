@@ -19,7 +19,7 @@ from relatum.runtime import limits
 from relatum.runtime.errors import InputError, quoted
 
 COMPRESSED = r"(?:\.(?:gz|bz2|xz))?"
-_CHUNK = 1 << 22
+_CHUNK = 1 << 23
 _OPENERS: dict[bytes, Callable[[Any], Any]] = {
     rb"\x1f\x8b": gzip.open, rb"BZh\d(1AY&SY|\x17rE8P\x90)": bz2.open, rb"\xfd7zXZ\0": lzma.open,
 }  # fmt: skip

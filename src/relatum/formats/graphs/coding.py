@@ -9,7 +9,7 @@ import polars as pl
 from relatum.data.database import UNTYPED, Attribute, Database
 from relatum.data.graph import ROLES
 from relatum.data.names import Names
-from relatum.formats.graphs.statements import END_TYPES, Statements
+from relatum.formats.graphs.statements import END_TYPES, Statements, linked_ids
 from relatum.formats.tables import values
 from relatum.runtime.progress import log
 
@@ -21,8 +21,7 @@ def database_of(parts: Mapping[str, Statements]) -> Database:
     whole = Statements.joined(replace(part, triples=part.triples.clear()) for part in parts.values())
     triples = {name: part.triples for name, part in parts.items()}
     triples, ends = _told_apart(_without_float_keys(triples), whole.ends)
-    linked = pl.concat([frame[side].unique() for frame in triples.values() for side in ROLES[::2]]).unique()
-    linked = linked.cast(pl.String).alias("id")
+    linked = linked_ids(triples.values())
     ends = ends.filter(pl.col("id").is_in(linked.implode()))
     declared = pl.concat([whole.types, ends.select("id", "type").drop_nulls()]).unique()
     ids = pl.concat([linked, declared["id"]]).unique()

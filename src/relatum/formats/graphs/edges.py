@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from relatum.data.database import Source
 from relatum.data.graph import ROLES
 from relatum.formats.columns import Columns, choose_roles, side_columns
-from relatum.formats.delimited import DelimitedFile, Row
+from relatum.formats.delimited import DelimitedFile, Row, blanks_emptied
+from relatum.formats.distinct import Distinct
 from relatum.formats.frames import as_text, checked_frame, column_at, read_typed_file, text_column
 from relatum.formats.graphs.layout import find_layout
 from relatum.formats.graphs.statements import END_TYPES, Statements, categorical
@@ -18,8 +18,6 @@ from relatum.formats.spreadsheet import PREDICTION_HEADINGS, unguarded
 from relatum.formats.tables.values import TRUE_WORDS
 from relatum.formats.tabular import Tabular, is_text, is_typed, opened
 from relatum.runtime.errors import InputError
-
-_REMEMBERED = 1 << 21
 
 
 def read_edges(source: Tabular, options: ReadOptions, name: str = "the frame") -> Statements:
@@ -37,16 +35,16 @@ def _of_file(file: DelimitedFile, options: ReadOptions) -> Statements:
         file.frame(1, 1, [0])  # raises if the text is unreadable, as opposed to absent
         return Statements(sources=(Source(file.name, "empty", False, {}, 0),))
     layout = find_layout(file, None if options.columns is None else Columns(options.columns), options.header)
-    headings, roles, ends = layout.headings, layout.roles, _Ends()
+    headings, roles, coder = layout.headings, layout.roles, _Coder()
     used = roles | (side_columns(headings, roles) if layout.header else {})
     is_guarded = file.format == "comma-separated" and tuple(headings[: len(PREDICTION_HEADINGS)]) == PREDICTION_HEADINGS
 
-    def digest(cells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        cells = cells.rename({str(place): role for role, place in used.items()})
-        return ends.digest(unguarded(cells) if is_guarded else cells)
+    def digest(cells: pl.DataFrame) -> pl.DataFrame:
+        cells.columns = [*used, "filled"]
+        return coder.numbered(unguarded(cells) if is_guarded else cells).hstack([cells["filled"]])
 
-    blocks, described = zip(*file.blocks(layout.first_line, layout.width, list(used.values()), digest), strict=True)
-    cells = pl.concat(blocks, rechunk=True)
+    numbered = pl.concat(file.blocks(layout.first_line, layout.width, list(used.values()), digest))
+    cells, ends = coder.spelled(numbered)
     kept = cells["filled"]
     if layout.header:
         is_header = pl.all_horizontal(pl.col(role).eq_missing(headings[place]) for role, place in roles.items())
@@ -59,7 +57,7 @@ def _of_file(file: DelimitedFile, options: ReadOptions) -> Statements:
         file.name, file.format, layout.header, {}, 0, len(cells) - int(cells["filled"].sum()), layout.first_line - 1
     )
     rows = cells[1:] if layout.header and kept[1:].all() else cells.filter(kept)
-    return _statements(rows, pl.concat(described), source, headings, used)
+    return _statements(rows, ends, source, headings, used)
 
 
 def _of_frame(frame: Any, options: ReadOptions, name: str, kind: str) -> Statements:
@@ -77,29 +75,35 @@ def _of_frame(frame: Any, options: ReadOptions, name: str, kind: str) -> Stateme
     beside = side_columns(headings, roles)
     cells = triples.with_columns(as_text(column_at(frame, place)).alias(role) for role, place in beside.items())
     source = Source(name, kind, True, {}, 0, int(empty.sum()))
-    return _statements(*_Ends().digest(cells.filter(~empty)), source, headings, roles | beside)
+    coder = _Coder()
+    return _statements(*coder.spelled(coder.numbered(cells.filter(~empty))), source, headings, roles | beside)
 
 
-class _Ends:
-    """Millions of edges repeat what they say of a few nodes. A table of hashes passes over most of the repeats."""
-
+class _Coder:
     def __init__(self) -> None:
-        self._seen = np.zeros(_REMEMBERED, np.uint64)
+        self._ends, self._relations = Distinct(), Distinct()
 
-    def digest(self, cells: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
-        """Give the rows without their names, and what they newly say of their ends. Threads may do this at once."""
-        found = [Statements().ends]
+    def numbered(self, cells: pl.DataFrame) -> pl.DataFrame:
+        """Give three numbers for each row: for its relation, and for each end with its type and name."""
+        numbers = {"relation": self._relations.numbers(_picked(cells, relation="relation", negated="negated"))}
         for side in ("head", "tail"):
-            columns = {"id": side, "type": f"{side}_type", "label": f"{side}_name"}
-            ends = cells.select(**{name: column for name, column in columns.items() if column in cells.columns})
-            if ends.width > 1:
-                hashes = np.bitwise_xor.reduce([c.hash(seed).to_numpy() for seed, c in enumerate(ends)])
-                slots = (hashes % _REMEMBERED).astype(np.int32)
-                new = np.flatnonzero(self._seen[slots] != hashes)
-                self._seen[slots[new]] = hashes[new]
-                found.append(ends[new].select(pl.all() + ""))  # a copy, so that the block's text can go
-        names = [column for column in cells.columns if column.endswith("_name")]
-        return cells.drop(names).cast({pl.String: pl.Categorical}), pl.concat(found, how="diagonal")
+            numbers[side] = self._ends.numbers(_picked(cells, id=side, type=f"{side}_type", label=f"{side}_name"))
+        return pl.DataFrame(numbers)
+
+    def spelled(self, numbered: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:
+        """Give the rows without their ends' names, and what they say of those ends."""
+        ends, relations = blanks_emptied(self._ends.rows()), categorical(blanks_emptied(self._relations.rows()))
+        coded = categorical(ends.drop("label", strict=False))
+        numbered = numbered.rechunk()
+        columns = relations[numbered["relation"]].get_columns()
+        for side in ("head", "tail"):
+            columns += coded[numbered[side]].rename({"id": side, "type": f"{side}_type"}, strict=False).get_columns()
+        described = pl.concat([Statements().ends, ends], how="diagonal") if ends.width > 1 else Statements().ends
+        return numbered.with_columns(columns), described
+
+
+def _picked(cells: pl.DataFrame, **wanted: str) -> pl.DataFrame:
+    return pl.DataFrame({name: cells[column] for name, column in wanted.items() if column in cells.columns})
 
 
 def _statements(
@@ -115,7 +119,7 @@ def _statements(
         unused_columns=tuple(heading for place, heading in enumerate(headings) if place not in used.values()),
     )  # fmt: skip
     triples = categorical(rows.select(column for column in (*ROLES, *END_TYPES) if column in rows.columns))
-    return Statements(triples, ends.unique(), sources=(source,))
+    return Statements(triples, ends, sources=(source,))
 
 
 def _incomplete(file: DelimitedFile, row: Row, roles: dict[str, int], width: int) -> InputError:

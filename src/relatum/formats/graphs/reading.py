@@ -17,7 +17,7 @@ from relatum.formats.graphs.networks import is_network, read_network
 from relatum.formats.graphs.nodes import describes_nodes, read_nodes
 from relatum.formats.graphs.rdf import read_rdf
 from relatum.formats.graphs.rdf_syntax import is_rdf
-from relatum.formats.graphs.statements import Statements
+from relatum.formats.graphs.statements import Statements, linked_ids
 from relatum.formats.options import ReadOptions
 from relatum.formats.tabular import is_text, opened, top_rows
 from relatum.runtime.errors import InputError, listed
@@ -46,7 +46,7 @@ def read_graph(files: GraphFiles, options: ReadOptions, familiar: Names | None) 
         raise InputError(f"{name} holds no facts. Each row needs a head, a relation and a tail.")
     first = next(iter(found.values()))
     if nodes := [*files.nodes, *more_nodes]:
-        linked = Statements.joined(pieces).linked_ids()
+        linked = linked_ids(piece.triples for piece in pieces)
         first += [read_nodes(item, linked, of_others) for item in nodes]
     paths = [item for given in files.parts.values() for item in given if isinstance(item, Path)]
     names_file = find_file(paths[0].parent, NAMES_FILE) if paths else None

@@ -35,8 +35,12 @@ class Statements:
         kinds = {column: kind for piece in pieces for column, kind in piece.kinds.items()}
         return cls(**frames, kinds=kinds, sources=tuple(source for piece in pieces for source in piece.sources))
 
-    def linked_ids(self) -> pl.Series:
-        return pl.concat([self.triples["head"].unique(), self.triples["tail"].unique()]).unique().cast(pl.String)
+
+def linked_ids(triples: Iterable[pl.DataFrame]) -> pl.Series:
+    distinct = [frame.select(pl.col("head", "tail").unique().implode()) for frame in triples]
+    return (
+        pl.concat([frame[0, side] for frame in distinct for side in frame.columns]).unique().cast(pl.String).alias("id")
+    )
 
 
 def categorical(triples: pl.DataFrame) -> pl.DataFrame:
