@@ -1,5 +1,6 @@
 """Reading large graphs, beside the bare parsers."""
 
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -44,6 +45,11 @@ def write_rdf(rows, path):
     ]).write_csv(path, include_header=False, quote_style="never")  # fmt: skip
 
 
+def parse(path):
+    for _ in pyoxigraph.parse(path=path):
+        pass
+
+
 def compare(title, path, bare):
     pairs = [(seconds(bare), seconds(lambda: relatum.read(path))) for _ in range(3)]
     theirs, ours = np.median(pairs, axis=0)
@@ -58,10 +64,10 @@ def run(arguments):
         folder = Path(scratch)
         for count in (810_000, 8_100_000):
             edges(129_375 * count // 8_100_000, count).write_csv(path := folder / "kg.csv")
-            compare(f"PrimeKG's layout, {count:,} edges", path, lambda: pl.read_csv(path))
+            compare(f"PrimeKG's layout, {count:,} edges", path, partial(pl.read_csv, path))
         write_rdf(edges(100_000, 1_700_000), folder / "graph.nt")
         prefixes = {"": "http://example.org/", "n": "http://example.org/node/"}
         for suffix in ("nt", "ttl", "rdf"):
             if not (path := folder / f"graph.{suffix}").exists():
                 pyoxigraph.serialize(pyoxigraph.parse(path=folder / "graph.nt"), path, prefixes=prefixes)
-            compare(f"2 million statements, .{suffix}", path, lambda: sum(1 for _ in pyoxigraph.parse(path=path)))
+            compare(f"2 million statements, .{suffix}", path, partial(parse, path))

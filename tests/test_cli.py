@@ -1,4 +1,5 @@
 import re
+import runpy
 import shlex
 import subprocess
 import sys
@@ -9,7 +10,7 @@ import pytest
 from relatum.runtime import progress
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def imports_of(*arguments):
@@ -99,6 +100,8 @@ def blocks(page, language):
 )
 def test_the_documented_examples_run(cli, tmp_path, monkeypatch, page):
     monkeypatch.chdir(tmp_path)
+    if page.parent.name == "guides":
+        runpy.run_path(str(ROOT / "scripts/make_samples.py"))["write_samples"](tmp_path)
     for command in re.findall(r"^\$ relatum (.*)", "".join(blocks(page, "console")), re.MULTILINE):
         outcome = cli(*shlex.split(command, comments=True))
         assert outcome.status == 0, (command, outcome.err)

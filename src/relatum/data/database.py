@@ -133,7 +133,7 @@ class Database:
     ) -> "Database":
         pieces = []
         for heads, kinds, tails in parts.values():
-            rows = distinct_rows(kinds, heads, tails, len(entities), len(entities))
+            rows = distinct_rows((kinds, heads, tails), len(entities), len(entities))
             pieces.append(np.split(rows[:, 1:], np.bincount(rows[:, 0], minlength=len(names)).cumsum()[:-1]))
         relations = tuple(
             Relation(np.concatenate(rows), np.arange(len(rows), dtype=np.uint8).repeat([*map(len, rows)]))

@@ -46,7 +46,7 @@ class Graph:
     @classmethod
     def of(cls, entities: Names, relations: Names, facts: np.ndarray) -> "Graph":
         check_size(entities, relations)
-        return cls(entities, relations, distinct_rows(*facts.T, len(relations), len(entities)))
+        return cls(entities, relations, distinct_rows(facts.T, len(relations), len(entities)))
 
     def __len__(self) -> int:
         return len(self.facts)
@@ -141,9 +141,9 @@ def check_size(entities: Names, relations: Names) -> None:
         )
 
 
-def distinct_rows(first: np.ndarray, middle: np.ndarray, last: np.ndarray, middles: int, lasts: int) -> np.ndarray:
+def distinct_rows(columns: Iterable[np.ndarray], middles: int, lasts: int) -> np.ndarray:
     """Sort three columns of codes as rows, and give each row once."""
-    keys = _pack((first, middle, last), middles, lasts)
+    keys = _pack(columns, middles, lasts)
     keys.sort()
     keys = keys[np.r_[True, keys[1:] != keys[:-1]][: len(keys)]]
     unpacked = np.empty((len(keys), 3), np.int32)

@@ -23,7 +23,7 @@ class Distinct:
         return pl.concat(self._frames, how="diagonal", rechunk=True)
 
     def numbers(self, frame: pl.DataFrame) -> np.ndarray:
-        """Give each row's place in `rows`. Threads may call this at once, and the places then depend on their timing."""
+        """Give each row's place in `rows`. Threads may call this at once; the places then depend on their timing."""
         hashes = np.zeros(len(frame), np.uint64)
         for column in frame:
             hashes = hashes * np.uint64(0x9E3779B97F4A7C15) + column.hash().to_numpy()

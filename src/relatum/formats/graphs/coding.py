@@ -25,7 +25,7 @@ def database_of(parts: Mapping[str, Statements]) -> Database:
     ends = ends.filter(pl.col("id").is_in(linked.implode()))
     declared = pl.concat([whole.types, ends.select("id", "type").drop_nulls()]).unique()
     ids = pl.concat([linked, declared["id"]]).unique()
-    main, others = _main_types(declared.drop_nulls() if declared["type"].count() else _prefix_types(ids))
+    main, others = _main_types(_with_prefix_types(declared.drop_nulls(), ids))
     nodes = ids.to_frame("id").join(main, on="id", how="left").fill_null(UNTYPED).sort("type", "id")
     labels = pl.concat([whole.labels, ends.select("id", "label").drop_nulls().sort("label")])
     entities = Names.in_order(nodes["id"], labels)
@@ -71,10 +71,13 @@ def _told_apart(triples: dict[str, pl.DataFrame], ends: pl.DataFrame) -> tuple[d
     return triples, ends.with_columns(qualified("id", "type"))
 
 
-def _prefix_types(ids: pl.Series) -> pl.DataFrame:
-    """Hetionet and DRKG write `Type::id`."""
-    types = pl.DataFrame({"id": ids, "type": ids.str.extract(r"^([^:]+)::")})
-    return types.clear() if types["type"].null_count() else types
+def _with_prefix_types(declared: pl.DataFrame, ids: pl.Series) -> pl.DataFrame:
+    """Hetionet and DRKG write `Type::id`. That counts if every id does, or if the type is a declared one."""
+    rest = ids.filter(~ids.is_in(declared["id"].implode()))
+    types = pl.DataFrame({"id": rest, "type": rest.str.extract(r"^([^:]+)::")})
+    if len(declared) or types["type"].null_count():
+        types = types.filter(pl.col("type").is_in(declared["type"].unique().implode()))
+    return pl.concat([declared, types])
 
 
 def _main_types(declared: pl.DataFrame) -> tuple[pl.DataFrame, pl.DataFrame]:

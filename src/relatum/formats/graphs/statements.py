@@ -37,10 +37,8 @@ class Statements:
 
 
 def linked_ids(triples: Iterable[pl.DataFrame]) -> pl.Series:
-    distinct = [frame.select(pl.col("head", "tail").unique().implode()) for frame in triples]
-    return (
-        pl.concat([frame[0, side] for frame in distinct for side in frame.columns]).unique().cast(pl.String).alias("id")
-    )
+    distinct = [frame[side].unique().alias("id") for frame in triples for side in ("head", "tail")]
+    return pl.concat(distinct).unique().cast(pl.String)
 
 
 def categorical(triples: pl.DataFrame) -> pl.DataFrame:

@@ -74,7 +74,10 @@ def find_sorts(rows: Mapping[Predicate, list[Row]], declared: Mapping[Position, 
 
 def name_sort(sort: Sort, rows: Mapping[Predicate, list[Row]]) -> str:
     """Name it as declared, by a predicate that lists it, by its constants' stem, or by where it first occurs."""
-    listing = (p[0] for p, _ in sort.positions if p[1] == 1 and len(set(rows[p])) == len(sort.members))
+    once_each = [
+        p for p, place in sort.positions if len({row[place] for row in rows[p]}) == len(rows[p]) == len(sort.members)
+    ]
+    listing = (name for name, arity in sorted(once_each, key=lambda predicate: predicate[1]) if arity != 2)
     stems = {name.rstrip("0123456789_-") for name in sort.members}
     stem = min(stems).lower() if len(stems) == 1 < len(sort.members) and len(min(stems)) > 2 else ""
     (name, arity), place = min(sort.positions, key=lambda position: (position[0][1] == 1, position))

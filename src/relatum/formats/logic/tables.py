@@ -48,6 +48,8 @@ class _Tabulation:
         self._types = [sort for sort in distinct if not self._holds_values(sort, bool(target) or has_examples)]
         self._titles: dict[Sort, str] = {}
         for sort in self._types:
+            sort.name = sort.name or ("model" if facts.models and sort.members <= {*facts.models} else "")
+        for sort in self._types:
             self._titles[sort] = _unused(name_sort(sort, facts.true), self._titles.values())
         self._owners = {sort: owner for sort in self._types if has_examples and (owner := self._owner(sort))}
         self._members: dict[Sort, set[str]] = defaultdict(set)
@@ -92,7 +94,7 @@ class _Tabulation:
         if any(sort in self._owners for sort in sorts):
             places.remove(0)
         values = {
-            f"{name}_{place + 1}" if sum(sort not in self._titles for sort in sorts) > 1 else name: place
+            f"{name}_{place + 1}" if len(sorts) > 2 else name: place
             for place, sort in enumerate(sorts) if sort not in self._titles
         }  # fmt: skip
         if len(places) == 1 and not values:
@@ -165,7 +167,7 @@ class _Tabulation:
 
 
 def _role(title: str, place: int, alike: int) -> str:
-    return title if alike == 1 else f"{title}{place + 1}"
+    return title if alike == 1 else f"argument{place + 1}"
 
 
 def _picked(rows: list[Row], columns: dict[str, int]) -> dict[str, list[str | None]]:
