@@ -20,6 +20,7 @@ SECTIONS = {
     "accuracy": "test metrics, time and memory, for every DATA",
     "probabilities": "calibration, the best new facts and any hard negatives, for every DATA",
     "ablation": "the reranker without each kind of evidence, and without a validation part, for every DATA",
+    "attributes": "the default predictor with and without attributes, for every DATA",
     "inductive": "ranking in a wholly new graph, for every DATA that has a DATA_ind beside it",
     "latency": "one explained query on a loaded model, for every DATA",
     "doubts": "planted errors among the most doubtful facts, for every DATA",
