@@ -14,6 +14,8 @@ def run(arguments):
         found = []
         for seed in range(3):
             data = relatum.split(source, seed=seed)
-            models = (relatum.train(d, effort=arguments.effort, quiet=True) for d in (replace(data, attributes=()), data))
+            models = (
+                relatum.train(d, effort=arguments.effort, quiet=True) for d in (replace(data, attributes=()), data)
+            )
             found.append([model.evaluate(data, quiet=True).mrr for model in models])
         row(source, *(f"{mrr:.3f}" for mrr in np.mean(found, axis=0)))

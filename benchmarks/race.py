@@ -24,7 +24,7 @@ class Relatum:
         self.trainer = self.split.trainer()
         sampler, epochs = self.trainer.sampler(self.split.train), range(self.trainer.settings.epochs)
         for epoch in epochs:
-            self.trainer.run_epoch(sampler, epoch, epochs, tick)
+            self.trainer.run_epoch(sampler, epoch, epochs, lambda batches: tick())
 
     def embedding(self):
         return self.trainer.embedding

@@ -1,8 +1,9 @@
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import polars as pl
+import psutil
 from hypothesis import strategies as st
 
 import relatum
@@ -36,14 +37,16 @@ _COMMAND = "import signal as s; s.signal(s.SIGINT, s.default_int_handler); from 
 
 
 @contextmanager
-def started(*arguments):
-    """Run the command in another process, which is killed at the end whatever happens."""
-    command = [sys.executable, "-c", _COMMAND, *map(str, arguments)]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+def started(*arguments, python=("-c", _COMMAND), **options):
+    """Run the command in another process, which is killed at the end, with any that it started, whatever happens."""
+    command = [sys.executable, *python, *map(str, arguments)]
+    with psutil.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options) as process:
         try:
             yield process
         finally:
-            process.kill()
+            with suppress(psutil.Error):
+                for each in [*process.children(recursive=True), process]:
+                    each.kill()
 
 
 def described(database):

@@ -1,6 +1,7 @@
 """The training step's fast paths against plain torch and autograd."""
 
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import polars as pl
@@ -15,6 +16,7 @@ from torch.testing import assert_close
 from relatum.data.graph import Graph
 from relatum.data.names import Names
 from relatum.embeddings import compiled, portable, step, table
+from relatum.embeddings.device_sampling import DeviceSampler
 from relatum.embeddings.kernels import Kernel, product
 from relatum.embeddings.models import MODELS
 from relatum.embeddings.sampling import Sampler
@@ -43,9 +45,10 @@ def sampler_of(graph, longest_run=1, types=None, **wishes):
 
 def negatives_of(sampler, batch):
     """Give each query's row, and the entities that it must score low."""
-    count, barred = len(batch.uses), sampler.barred(batch, slice(None))
-    for i, query in enumerate(sampler._queries[batch.queries].tolist()):
-        yield query, {e for j, e in enumerate(batch.candidates[:count].tolist()) if not (len(barred) and barred[i, j])}
+    barred = sampler.barred(batch, slice(None))
+    for i, query in enumerate(sampler._graph.queries()[batch.queries.numpy()].tolist()):
+        usable = (batch.offsets > portable.NEVER / 2) & (~barred[i] if len(barred) else True)
+        yield query, set(batch.candidates[usable].tolist())
 
 
 @given(sizes=st.tuples(*[st.integers(1, 40)] * 3), transposed=st.tuples(st.booleans(), st.booleans()), seed=SEEDS)
@@ -109,7 +112,9 @@ def test_adam_is_torchs_sparse_adam():
 def stated_loss(embedding, chosen, sampler, batch):
     """The loss as docs/embeddings.md states it, one query at a time."""
     model, entities, total = embedding.model, embedding.entity_rows, 0
-    offsets = dict(zip(batch.candidates[: len(batch.uses)].tolist(), batch.offsets.tolist(), strict=False))
+    offsets = {
+        e: shift for e, shift in zip(batch.candidates.tolist(), batch.offsets.tolist(), strict=True) if shift > -1e20
+    }
     queries = list(negatives_of(sampler, batch))
     for i, ((anchor, direction, answer), negatives) in enumerate(queries):
         rows, first = (entities[anchor], embedding.relation_rows[direction]), i - i % sampler.run
@@ -151,8 +156,9 @@ def test_a_step_is_adagrad_on_the_stated_loss(name, seed, loss, sampling, regula
         name, dim=6, loss=loss, sampling=sampling, negatives=negatives, regulariser=regulariser, filtered=filtered
     )
     chosen = replace(wishes.settings_for(graph), margin=1.5, strength=0.05 * (regulariser != "none"), dropout=0)
-    sampler, embedding = Sampler(graph, chosen, model.longest_run), random_embedding(name, 7, 2, 6, seed)
-    (batch,) = sampler.epoch(random, CPU)
+    kind = Sampler if operations is compiled else partial(DeviceSampler, device=CPU)
+    sampler, embedding = kind(graph, chosen, model.longest_run, None), random_embedding(name, 7, 2, 6, seed)
+    (batch,) = sampler.epoch(random)
     tables = {key: table.Table(rows.clone(), 1, "adagrad") for key, rows in embedding.weights.items()}
     with pytest.MonkeyPatch.context() as patch, Team(threads) as team:
         patch.setattr(step, "operations", lambda device: operations)
@@ -178,23 +184,6 @@ def test_dropout_keeps_the_mean_and_changes_with_each_step():
     assert torch.cat(seen).mean() == pytest.approx(1, abs=0.04)
 
 
-@pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("sampling", ["batch", "uniform"])
-def test_a_step_keeps_to_its_device(monkeypatch, name, sampling):
-    """Tensors on the meta device have no values, and refuse to meet one that was left on the CPU."""
-    updated = []
-    monkeypatch.setattr(portable, "descend", lambda weights, squares, means, gradient, *_: updated.extend(gradient))
-    random, meta = np.random.default_rng(0), torch.device("meta")
-    graph = random_graph(random, 6, 40, 2)
-    chosen = Wishes(name, dim=6, negatives=5, sampling=sampling, dropout=0.1).settings_for(graph)
-    sampler, weights = Sampler(graph, chosen), random_embedding(name, 40, 4, 6).weights
-    tables = {key: table.Table(rows.to(meta), 1, "adam") for key, rows in weights.items()}
-    with Team(1) as team:
-        take = step.Step(MODELS[name], tables, chosen, sampler, torch.float32, team, random)
-        take(next(sampler.epoch(random, meta)), 0.1, 0.1, 1)
-    assert {tensor.device for tensor in updated} == {meta}
-
-
 @given(
     seed=SEEDS, batch=st.integers(2, 140), size=st.sampled_from([50, 300]), negatives=st.sampled_from([45, 0, 9]),
     longest=st.sampled_from([1, 8]),
@@ -203,7 +192,7 @@ def test_an_epoch_asks_each_query_once_but_to_fill_a_run(seed, batch, size, nega
     random = np.random.default_rng(seed)
     graph, asked = random_graph(random, size, 45, 3), []
     sampler = sampler_of(graph, longest, batch=batch, negatives=negatives)
-    for each in sampler.epoch(random, CPU):
+    for each in sampler.epoch(random):
         count, directions = len(each.uses), each.relations.repeat_interleave(sampler.run)
         assert len(each.own) <= min(batch, sampler.most_queries)
         assert len(set(each.candidates[:count].tolist())) == count == (45 if negatives == 45 else count)
@@ -216,7 +205,7 @@ def test_an_epoch_asks_each_query_once_but_to_fill_a_run(seed, batch, size, nega
 
 def test_on_a_sparse_graph_each_anchor_is_a_candidate():
     random = np.random.default_rng(0)
-    for batch in sampler_of(random_graph(random, 200, 500, 3), batch=20, negatives=4).epoch(random, CPU):
+    for batch in sampler_of(random_graph(random, 200, 500, 3), batch=20, negatives=4).epoch(random):
         assert set(batch.own.tolist()) <= set(batch.candidates[: len(batch.uses)].tolist())
 
 
@@ -229,7 +218,7 @@ def test_the_offsets_undo_each_entitys_chance_of_being_drawn(sampling, longest):
     graph = graph_with(np.stack([heads, relations, tails], 1), 500, 20)
     sampler, weights = sampler_of(graph, longest, batch=64, negatives=60, sampling=sampling), []
     assert sampler.run == longest
-    for batch in sampler.epoch(random, CPU):
+    for batch in sampler.epoch(random):
         factors = batch.offsets.exp()
         if not sampler.apart:
             factors[batch.targets[:longest]] = 1
@@ -244,7 +233,7 @@ def test_filtering_bars_exactly_the_known_facts(seed, sampling, entities):
     random = np.random.default_rng(seed)
     graph = graph_with(random.integers([4, 2, entities], size=(60, 3)), entities, 2)
     sampler, known = sampler_of(graph, loss="margin", sampling=sampling, negatives=5), graph.queries().tolist()
-    for batch in sampler.epoch(random, CPU):
+    for batch in sampler.epoch(random):
         pool = set(batch.candidates[: len(batch.uses)].tolist())
         for query, negatives in negatives_of(sampler, batch):
             assert negatives == pool - {answer for *asked, answer in known if asked == query[:2]}
@@ -257,7 +246,7 @@ def test_typed_negatives_fit_their_relation(declared):
     heads, tails = random.integers(30, size=(2, 90)) + np.array([30 * relations, 30 * relations + 30])
     graph, types = graph_with(np.stack([heads, relations, tails], 1), 120, 3), np.arange(120) // (30 if declared else 1)
     sampler = sampler_of(graph, types=types if declared else None, sampling="typed", negatives=2)
-    (batch,) = sampler.epoch(random, CPU)
+    (batch,) = sampler.epoch(random)
     pool = batch.candidates[: len(batch.uses)].tolist()
     for (_, direction, _), negatives in negatives_of(sampler, batch):
         seen = {types[answer] for _, its, answer in graph.queries() if its == direction}
@@ -268,7 +257,7 @@ def test_bernoulli_corrupts_the_side_that_has_fewer_true_answers():
     """Relation 0 gives each head nine tails, and relation 1 gives each tail nine heads."""
     many, random = np.arange(1800), np.random.default_rng(0)
     facts = np.concatenate([np.c_[many // 9, many * 0, many], np.c_[many, many * 0 + 1, many // 9]])
-    batches = sampler_of(graph_with(facts, 1800, 2), sampling="bernoulli").epoch(random, CPU)
+    batches = sampler_of(graph_with(facts, 1800, 2), sampling="bernoulli").epoch(random)
     counts = torch.cat([batch.relations for batch in batches]).bincount()
     assert counts.view(2, 2).sum(1).tolist() == [1800, 1800]
     assert (counts / 1800).tolist() == pytest.approx([0.1, 0.9, 0.9, 0.1], abs=0.03)

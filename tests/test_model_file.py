@@ -1,13 +1,13 @@
+import errno
+import os
 import pickle
 
 import numpy as np
 import pytest
-from safetensors import SafetensorError
 from safetensors.numpy import save
 
 import relatum
 from relatum import InputError, RelatumError
-from relatum.store import archive
 
 
 def test_a_saved_model_is_the_same_model(model, model_file, world):
@@ -43,12 +43,11 @@ def test_a_file_that_cannot_be_trusted_is_refused(model_file, write, damage, mes
 
 
 def test_a_failed_save_leaves_the_old_model_and_no_litter(model, model_file, write, monkeypatch):
-    def disk_full(arrays, path, metadata):
-        path.write_bytes(b"half")
-        raise SafetensorError("No space left on device")
+    def disk_full(descriptor):
+        raise OSError(errno.ENOSPC, "No space left on device")
 
     path = write(model_file.read_bytes(), "model")
-    monkeypatch.setattr(archive, "save_file", disk_full)
+    monkeypatch.setattr(os, "fsync", disk_full)
     with pytest.raises(RelatumError, match="No space left"):
         model.save(path)
     assert path.read_bytes() == model_file.read_bytes()

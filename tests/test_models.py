@@ -11,7 +11,6 @@ from torch.testing import assert_close
 import relatum
 from relatum import InputError, Kernel, Model, Tables, Weights
 from relatum.cli.options import EMBEDDINGS
-from relatum.embeddings import kernels
 from relatum.embeddings.model import DEFINED
 from relatum.embeddings.models import MODELS
 
@@ -97,30 +96,6 @@ def test_rounding_small_slopes_keeps_their_mean():
         assert of_queries.mean() == pytest.approx(1, abs=0.02)
         assert of_queries.std() < 0.4
         assert_close(-of_candidates[:, 0], slopes.sum(0), atol=0, rtol=0.3)
-
-
-@pytest.mark.parametrize("name", KERNELS[1:])
-def test_off_the_cpu_a_distance_is_its_formula_in_blocks(name, monkeypatch):
-    torch.manual_seed(0)
-    kernel, (queries, candidates), slopes = getattr(Kernel, name), operands(name, 7, 5, 6), torch.randn(7, 5)
-
-    def results():
-        of_candidates, answers, of_queries = torch.empty_like(candidates), candidates.clone(), queries[:5].clone()
-        kernel.backward_alongside(queries[:5], answers, slopes[0], of_queries)
-        gradient = kernel.backward(queries, candidates, slopes, of_candidates)
-        return (
-            kernel.scores(queries, candidates),
-            kernel.alongside(queries[:5], candidates),
-            gradient,
-            of_candidates,
-            answers,
-            of_queries,
-        )
-
-    compiled = results()
-    monkeypatch.setattr(torch.Tensor, "is_cpu", False, raising=False)
-    monkeypatch.setattr(kernels, "_PLAIN_ELEMENTS", 100)
-    assert_close(results(), compiled, atol=1e-4, rtol=1e-4)
 
 
 @pytest.mark.parametrize("name", KERNELS)

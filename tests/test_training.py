@@ -11,10 +11,11 @@ from helpers import frame, started
 
 import relatum
 from relatum import InputError, RelatumError
-from relatum.completion import checkpoints, monitor
+from relatum.completion import checkpoints
 from relatum.embeddings import penalty
 from relatum.embeddings.settings import Wishes
 from relatum.embeddings.stopping import after_check
+from relatum.embeddings.tiles import Tiles
 from relatum.embeddings.trainer import Trainer
 from relatum.runtime.threads import Team
 
@@ -29,7 +30,7 @@ def stop_in(monkeypatch, epoch, error):
     """Raise `error` after the first step of that epoch."""
     run_epoch = Trainer.run_epoch
 
-    def stop():
+    def stop(batches):
         raise error
 
     def stopping(self, sampler, number, epochs, after_step):
@@ -101,11 +102,11 @@ def test_a_graph_too_small_to_validate_still_trains(caplog):
 def test_training_stops_early_and_keeps_the_best(world, monkeypatch):
     seen = []
 
-    def declining(embedding, sample, *_):
-        seen.append(embedding.entity_rows.clone())
-        return np.full((2, len(sample)), 1.0 + abs(len(seen) - 2))
+    def declining(tiles, queries, known):
+        seen.append(tiles.embedding.entity_rows.clone())
+        return np.full(len(queries), 1.0 + abs(len(seen) - 2))
 
-    monkeypatch.setattr(monitor, "filtered_ranks", declining)
+    monkeypatch.setattr(Tiles, "ranks", declining)
     model = relatum.train(world, model="ComplEx", dim=8, epochs=60, strength=0.05, quiet=True)
     assert np.array_equal(model.vectors()[:, 2:].to_numpy(), seen[1])
     assert model.epochs < 20
@@ -126,12 +127,12 @@ def test_the_penalty_rises_for_an_overconfident_model_and_falls_for_a_timid_one(
     anchors, directions, _ = model._predictor.learned.queries()[::2].T
     scores = factor * embedding.scores(anchors, directions)
     queries = np.stack([anchors, directions, (scores + random.gumbel(size=scores.shape)).argmax(1)], axis=1)
-    assert penalty.best_factor(1, embedding, queries, 2) == pytest.approx(factor, abs=0.06)
-    assert (penalty.steered(0.01, 1, embedding, queries, 2) > 0.01) == (factor < 1)
+    assert penalty.best_factor(1, Tiles(embedding, 2), queries) == pytest.approx(factor, abs=0.06)
+    assert (penalty.steered(0.01, 1, Tiles(embedding, 2), queries) > 0.01) == (factor < 1)
 
 
 def test_a_dip_within_the_noise_is_no_decline(model):
-    embedding, peak = model._predictor.embedded.embedding, np.array([1, 0.5] * 50)
+    embedding, peak = lambda: model._predictor.embedded.embedding, np.array([1, 0.5] * 50)
     best = after_check(None, embedding, 1, peak)
     assert after_check(best, embedding, 2, np.roll(peak, 1) - 0.01).epochs == 2
     assert after_check(best, embedding, 2, peak - 0.01).epochs == 1
@@ -254,9 +255,3 @@ def test_the_callers_torch_settings_neither_matter_nor_change(world):
 def test_an_option_that_cannot_act_is_refused(world, options, message):
     with pytest.raises(InputError, match=message):
         relatum.train(world, **options)
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
-def test_a_model_trained_on_a_gpu_opens_on_the_cpu(world, model, tmp_path):
-    relatum.train(world, tmp_path / "model", model="ComplEx", dim=64, epochs=20, device="cuda", quiet=True)
-    assert relatum.load(tmp_path / "model").evaluate(world).mrr == pytest.approx(model.evaluate(world).mrr, abs=0.05)

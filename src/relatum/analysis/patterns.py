@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.special import bdtr, bdtrc
 
 from relatum.data.graph import Graph
@@ -13,6 +12,7 @@ from relatum.rules.links import Links, answers_of, find, wide
 from relatum.rules.mining import Budget, mine
 from relatum.rules.pairs import Pairs
 from relatum.rules.walking import Reach
+from relatum.runtime.compiling import jit
 
 IMPLYING = "symmetry", "inversion", "composition", "hierarchy", "intersection"
 FORBIDDING = "anti-symmetry", "mutual-exclusion"
@@ -156,7 +156,7 @@ def _minimal(patterns: list[Pattern]) -> Iterator[Pattern]:
             yield pattern
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _composed(links: Links, pairs: np.ndarray, second: int, marks: np.ndarray) -> np.ndarray:
     """Go on from pairs that are sorted by head. `marks` is scratch space, all -1 before and after."""
     found, count = np.empty((1024, 2), np.int32), 0
@@ -172,7 +172,7 @@ def _composed(links: Links, pairs: np.ndarray, second: int, marks: np.ndarray) -
     return found[:count]
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _joined(links: Links, pairs: np.ndarray, facts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """For each relation, count the pairs that it joins, and those that it would if its tails were shuffled."""
     first_groups, directions, first_edges, ends, _, sizes, _ = links

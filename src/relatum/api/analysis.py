@@ -101,7 +101,7 @@ def compare(
                 database, None, model=name, effort=effort, seed=seed + run, threads=thread_count(threads),
                 quiet=quiet, **its,
             )  # fmt: skip
-            if model.interrupted:
+            if model is None or model.interrupted:
                 raise KeyboardInterrupt
             trained, tested = time.perf_counter(), model.evaluate(database, threads=threads, quiet=quiet)
             outcomes.append(Outcome(name, model.valid, tested, trained - began, time.perf_counter() - trained))

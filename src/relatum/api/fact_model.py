@@ -17,7 +17,7 @@ from relatum.completion.predictor import Predictor
 from relatum.completion.rule_lists import rule_table
 from relatum.data.database import Database
 from relatum.data.graph import Graph
-from relatum.embeddings.hardware import serial_torch
+from relatum.embeddings.hardware import find_device, serial_torch
 from relatum.embeddings.settings import Settings
 from relatum.formats.options import ReadOptions
 from relatum.formats.results import write_table
@@ -142,7 +142,7 @@ class FactModel:
     def evaluate(
         self, held_out: Data, *, part: str | None = None, data: Data = None, columns: Columns = None,
         header: bool | None = None, delimiter: str | None = None, encoding: str | None = None,
-        threads: int | None = None, quiet: bool = False,
+        device: str = "cpu", threads: int | None = None, quiet: bool = False,
     ) -> Evaluation:  # fmt: skip
         """Rank both sides of held-out facts against all entities. Facts that the model learned from are left out.
 
@@ -154,14 +154,19 @@ class FactModel:
             header: As for `read`.
             delimiter: As for `read`.
             encoding: As for `read`.
+            device: Where an embedding alone ranks: "cpu", "cuda", or "auto" for a GPU if there is one.
             threads: By default, one for each core.
             quiet: Show no progress.
         """
-        options = ReadOptions(columns, header, delimiter, encoding)
+        if str(device).casefold() == "cuda" and (self._predictor.reranks or data is not None):
+            raise InputError(
+                "--device cuda acts on an embedding alone, and this model's rules run on the CPU. Leave it out."
+            )
+        options, hardware = ReadOptions(columns, header, delimiter, encoding), find_device(device)
         database = read_database(held_out, options, familiar=self._predictor.learned.relations)
         given = database.graph(part or ("test" if database.parts else None))
         predictor = self._with(data, options, ["train"]).for_new_graph(database.graph())
-        return predictor.evaluate(given, database.graph(), thread_count(threads), quiet)
+        return predictor.evaluate(given, database.graph(), thread_count(threads), quiet, hardware)
 
     def rules(self) -> pl.DataFrame:
         """Give every path rule and the strongest rules with constants, the most confident first."""

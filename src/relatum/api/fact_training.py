@@ -1,6 +1,7 @@
 """Training a model of missing facts."""
 
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,10 @@ from relatum.completion.fitting import Run
 from relatum.completion.material import material_from
 from relatum.completion.plans import PROBABILITIES_ONLY, plan_for
 from relatum.completion.reranking import Reranking
+from relatum.completion.resources import check_room, need_of
 from relatum.completion.rule_lists import forbidden_clauses
 from relatum.completion.training import train_predictor
+from relatum.embeddings.cluster import ALONE, joined
 from relatum.embeddings.hardware import find_device
 from relatum.embeddings.models import model_name
 from relatum.embeddings.settings import EFFORTS, Wishes
@@ -20,6 +23,7 @@ from relatum.formats.queries import rules_from
 from relatum.runtime.errors import InputError, check_range, choose
 from relatum.runtime.files import PathLike, has_content
 from relatum.runtime.progress import log
+from relatum.runtime.threads import sharers
 
 WITH_RULES = "auto", "rules"
 _MOST_HELD, _MOST_HELD_FOR_RERANKING = 5_000, 20_000
@@ -29,38 +33,50 @@ def train_fact_model(
     data: Data, path: Path | None, *, model: Any, effort: str, seed: int, threads: int, quiet: bool,
     valid: float | None = None, relations: Sequence[str] = (), forbid: PathLike | Iterable[str] | None = None,
     **of_embedding: Any,
-) -> FactModel:  # fmt: skip
+) -> FactModel | None:  # fmt: skip
     kind, seed = model_name(model, WITH_RULES), int(seed)
     effort = choose("--effort", effort, EFFORTS)
+    if kind == "rules" and "distributed" in of_embedding:
+        raise InputError(
+            "Only an embedding's training is distributed, and --model rules has none. Run it in one process."
+        )
     if kind == "rules" and of_embedding:
         raise InputError(f"--{min(of_embedding).replace('_', '-')} acts on an embedding, and --model rules has none.")
     if kind not in WITH_RULES and forbid is not None:
         raise InputError(f"--forbid acts on rules, and --model {kind} has none. Use --model auto or --model rules.")
-    hardware, resume = find_device(of_embedding.pop("device", "cpu")), of_embedding.pop("resume", False)
+    device, resume = find_device(of_embedding.pop("device", "cpu")), of_embedding.pop("resume", False)
+    distributed = of_embedding.pop("distributed", False)
     wishes = None if kind == "rules" else Wishes(kind, effort, **of_embedding)
     check_range("--valid", valid, 0, 0.5, whole=False, optional=True)
     if resume and not path:
         raise InputError("resume needs the output of the run to continue, since the checkpoint lies beside it.")
-    checkpoint = Path(f"{path}.checkpoint") if path and wishes else None
 
-    most = _MOST_HELD_FOR_RERANKING if kind in WITH_RULES else _MOST_HELD
-    material = material_from(read(data), valid, most, relations, seed, with_attributes=kind in WITH_RULES)
-    forbidden = [] if forbid is None else forbidden_clauses(rules_from(forbid), material.train)
-    run = None if wishes is None else Run(
-        material, wishes.settings_for(material.train), seed=seed, threads=threads,
-        device=hardware, checkpoint=checkpoint, quiet=quiet,
-    )  # fmt: skip
-    plan = plan_for(effort, len(material.train)) if kind in WITH_RULES else PROBABILITIES_ONLY
-    asked = len(material.train.relations) - len(material.types.attributes.codings)
-    reranking = Reranking(plan, forbidden, asked, seed, threads, quiet)
-    trained = FactModel(train_predictor(kind, material, run, reranking, resume=resume))
-    if trained.interrupted:
-        log.warning(f"Training was interrupted. The best model so far is from epoch {trained.epochs}.")
-    if path:
-        _save(trained, path)
-    if checkpoint and not trained.interrupted:
-        checkpoint.unlink(missing_ok=True)
-    return trained
+    with joined(device) if distributed else nullcontext((ALONE, device)) as (cluster, device):
+        most = _MOST_HELD_FOR_RERANKING if kind in WITH_RULES else _MOST_HELD
+        material = material_from(read(data), valid, most, relations, seed, with_attributes=kind in WITH_RULES)
+        forbidden = [] if forbid is None else forbidden_clauses(rules_from(forbid), material.train)
+        settings = wishes.settings_for(material.train) if wishes else None
+        plan = plan_for(effort, len(material.train)) if kind in WITH_RULES else PROBABILITIES_ONLY
+        need = need_of(material.train, settings, plan, cluster, threads)
+        check_room(need, settings, device, sharers() if distributed else 1, path and path.parent)
+        run = None if settings is None else Run(
+            material, settings, seed=seed, threads=threads, device=device, cluster=cluster,
+            checkpoint=path and Path(f"{path}.checkpoint"), quiet=quiet or cluster.rank > 0,
+        )  # fmt: skip
+        embedded, trained = run.fit(resume=resume) if run else None, None
+        if cluster.rank == 0:
+            asked = len(material.train.relations) - len(material.types.attributes.codings)
+            reranking = Reranking(plan, forbidden, asked, seed, threads * (sharers() if distributed else 1), quiet)
+            trained = FactModel(train_predictor(kind, material, run, embedded, reranking))
+            if trained.interrupted:
+                log.warning(f"Training was interrupted. The best model so far is from epoch {trained.epochs}.")
+            if path:
+                _save(trained, path)
+        if not (trained and trained.interrupted):
+            cluster.finish()
+            if run and run.checkpoints:
+                run.checkpoints.delete()
+        return trained
 
 
 def _save(trained: FactModel, path: Path) -> None:

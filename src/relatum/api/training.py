@@ -1,12 +1,14 @@
 """Training a model, for either job. Only the libraries of the job at hand are imported."""
 
+import os
 from collections.abc import Iterable, Sequence
+from contextlib import nullcontext
 from typing import Any
 
 from relatum.api.data import Data
 from relatum.runtime.errors import InputError, check_seed
-from relatum.runtime.files import PathLike, as_path
-from relatum.runtime.threads import thread_count
+from relatum.runtime.files import PathLike, as_path, claimed
+from relatum.runtime.threads import sharers, thread_count
 from relatum.store.archive import check_replaceable
 
 
@@ -18,7 +20,7 @@ def train(
     temperature: float | None = None, optimiser: str | None = None, learning_rate: float | None = None,
     regulariser: str | None = None, power: float | None = None, strength: float | None = None,
     dropout: float | None = None, valid: float | None = None,
-    relations: Sequence[str] = (), device: str = "cpu", resume: bool = False,
+    relations: Sequence[str] = (), device: str = "cpu", resume: bool = False, distributed: bool = False,
     forbid: PathLike | Iterable[str] | None = None,
     folds: Any = None, time: str | bool | None = None, task: str | None = None, hops: int | None = None,
     on: str | None = None, modes: PathLike | None = None, criterion: str | None = None, min_cases: int | None = None,
@@ -62,6 +64,8 @@ def train(
         relations: Hold out facts of these relations only.
         device: "cpu", "cuda", or "auto" for a GPU if there is one.
         resume: Go on from the checkpoint of a run that was killed.
+        distributed: Share the embedding's training among the processes that torchrun started. All of them call this
+            alike. The first gets the model, and the others None.
         forbid: Rules not to use: their texts, or a file with some of the rows that `export("rules", ...)` writes.
 
     For labels:
@@ -87,7 +91,7 @@ def train(
         filtered=filtered, temperature=temperature, optimiser=optimiser, learning_rate=learning_rate,
         regulariser=regulariser, power=power, strength=strength, dropout=dropout, valid=valid,
         relations=relations if len(relations) else None, device=None if device == "cpu" else device,
-        resume=resume or None, forbid=forbid,
+        resume=resume or None, distributed=distributed or None, forbid=forbid,
     )  # fmt: skip
     of_labels = _given(
         folds=folds, time=time, task=task, hops=hops, on=on, modes=modes, criterion=criterion, min_cases=min_cases,
@@ -96,6 +100,8 @@ def train(
     if target is None and (of_labels or str(model).casefold() == "tree"):
         option = min(of_labels, default="model tree").replace("_", "-")
         raise InputError(f"--{option} is for predicting labels. Name their column with --target TABLE.COLUMN.")
+    if target is not None and distributed:
+        raise InputError("Only an embedding's training is distributed. Run a job with --target in one process.")
     if target is not None and of_facts:
         raise InputError(f"--{min(of_facts).replace('_', '-')} is for predicting facts, and cannot act with --target.")
     check_seed(seed)
@@ -103,19 +109,20 @@ def train(
         "model": model,
         "effort": effort,
         "seed": seed,
-        "threads": thread_count(threads),
+        "threads": thread_count(threads, sharers() if distributed else 1),
         "quiet": quiet,
     }
     path = None if output is None else as_path(output)
     if path:
         check_replaceable(path)
-    if target is None:
-        from relatum.api.fact_training import train_fact_model
+    with claimed(path) if path and not (distributed and int(os.environ.get("RANK", 0))) else nullcontext():
+        if target is None:
+            from relatum.api.fact_training import train_fact_model
 
-        return train_fact_model(data, path, **common, **of_facts)
-    from relatum.api.label_training import train_label_model
+            return train_fact_model(data, path, **common, **of_facts)
+        from relatum.api.label_training import train_label_model
 
-    return train_label_model(data, path, target=target, **common, **of_labels)
+        return train_label_model(data, path, target=target, **common, **of_labels)
 
 
 def _given(**options: Any) -> dict[str, Any]:

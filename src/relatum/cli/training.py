@@ -1,5 +1,7 @@
 """The `train` command."""
 
+import logging
+import os
 import time as clock
 from dataclasses import asdict
 from pathlib import Path
@@ -121,6 +123,9 @@ def train(
         forbidden: Any = rules_from(forbid, encoding)
     else:
         forbidden = forbid
+    distributed = int(os.environ.get("WORLD_SIZE", 1)) > 1 and "RANK" in os.environ
+    if distributed and int(os.environ["RANK"]):
+        log.setLevel(logging.ERROR)  # the first process speaks for all
     began = clock.perf_counter()
     trained = relatum.train(
         read(data, columns, header, delimiter, encoding, schema, drop, also, target), output, target=target,
@@ -128,11 +133,14 @@ def train(
         negatives=negatives, loss=loss, margin=margin, sampling=sampling, filtered=filtered, temperature=temperature,
         optimiser=optimiser, learning_rate=learning_rate, regulariser=regulariser, power=power, strength=strength,
         dropout=dropout, valid=valid, relations=relations or (), device=device,
-        resume=resume, forbid=forbidden, folds=folds, time=False if no_time else time, task=task, hops=hops, on=on,
+        resume=resume, distributed=distributed, forbid=forbidden, folds=folds,
+        time=False if no_time else time, task=task, hops=hops, on=on,
         modes=modes, criterion=criterion, min_cases=min_cases, penalty=penalty, aggregates=aggregates,
         lookahead=lookahead, prune=prune, alpha=alpha, horizon=horizon,
     )  # fmt: skip
     seconds = clock.perf_counter() - began
+    if trained is None:
+        return
     if target is None:
         _report_facts(trained, seconds, as_json)
     elif as_json:

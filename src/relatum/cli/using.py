@@ -49,6 +49,7 @@ def evaluate(
     data: Annotated[str | None, _facts("New facts to use as evidence.", "--data", metavar="DATA")] = None,
     part: Annotated[str | None, _facts("The part of a split to rank.", show_default="test")] = None,
     top: Annotated[int, _facts("How many relations to print, the commonest first.", min=0)] = 20,
+    device: Annotated[str | None, _facts("Where an embedding ranks: cpu, cuda or auto.", show_default="cpu")] = None,
     threads: Threads = None,
     columns: Columns = None,
     header: Header = None,
@@ -59,14 +60,20 @@ def evaluate(
 ) -> None:
     """Measure a model on held-out facts (a file, or a folder's test part), or on newly labelled rows."""
     of_facts = {"part": part, "data": data, "columns": columns, "header": header}
-    opened, is_of_labels = _opened(model, of_facts, {})
+    opened, is_of_labels = _opened(model, of_facts | {"device": device}, {})
     if is_of_labels:
         (display.as_json if as_json else label_display.evaluation)(
             opened.evaluate(held_out, delimiter=delimiter, encoding=encoding)
         )
         return
     evaluation = opened.evaluate(
-        held_out, **of_facts, delimiter=delimiter, encoding=encoding, threads=threads, quiet=quiet
+        held_out,
+        **of_facts,
+        device=device or "cpu",
+        delimiter=delimiter,
+        encoding=encoding,
+        threads=threads,
+        quiet=quiet,
     )
     if as_json:
         display.as_json(evaluation.to_dict())

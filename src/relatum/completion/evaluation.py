@@ -6,17 +6,22 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import torch
 
 from relatum.data.graph import Graph, run_starts
+from relatum.embeddings.embedding import Embedding
+from relatum.embeddings.hardware import CPU
+from relatum.embeddings.tiles import Tiles
 from relatum.ranking.frequency import FrequencyScorer
 from relatum.ranking.metrics import Metrics
 from relatum.ranking.ranks import filtered_ranks
-from relatum.ranking.scorer import Scorer
+from relatum.ranking.scorer import NotANumberError, Scorer
 from relatum.rules.pairs import leakage
 from relatum.runtime.errors import InputError
 from relatum.runtime.progress import progress
 
 Ranker = Callable[[Graph, Graph, Callable[[int], None]], np.ndarray]  # `filtered_ranks`, for some scorer
+_WIDEST_ROW = 100_000  # entities; with more, too few queries' scores fit in a block to repay reading the table
 
 
 @dataclass(frozen=True)
@@ -56,8 +61,28 @@ class Evaluation(Metrics):
         )
 
 
-def ranker_of(scorer: Scorer, threads: int) -> Ranker:
-    return lambda held_out, true, advance: filtered_ranks(scorer, held_out, true, threads, advance)
+def ranker_of(scorer: Scorer, threads: int, device: torch.device = CPU) -> Ranker:
+    """Only an embedding ranks on another device."""
+    if isinstance(scorer, Embedding) and device != CPU:
+        scorer = scorer.on(device)
+
+    def rank(held_out: Graph, true: Graph, advance: Callable[[int], None]) -> np.ndarray:
+        known = true.answering(held_out)
+        if not isinstance(scorer, Embedding) or (scorer.entity_rows.is_cpu and scorer.entities <= _WIDEST_ROW):
+            return filtered_ranks(scorer, held_out, known, threads, advance)
+        seen = np.asarray((held_out.facts < [scorer.entities, scorer.directions // 2, scorer.entities]).all(axis=1))
+        ranks = np.empty((2, len(held_out)))
+        if seen.any():
+            ranks[:, seen] = (
+                Tiles(scorer, threads).ranks(held_out.where(seen).queries(), known.answers, advance).reshape(2, -1)
+            )
+        if not seen.all():
+            ranks[:, ~seen] = filtered_ranks(scorer, held_out.where(~seen), known, threads, advance)
+        if np.isnan(ranks).any():
+            raise NotANumberError
+        return ranks
+
+    return rank
 
 
 def evaluate(rank: Ranker, learned: Graph, given: Graph, true: Graph, threads: int, quiet: bool) -> Evaluation:
@@ -74,7 +99,7 @@ def evaluate(rank: Ranker, learned: Graph, given: Graph, true: Graph, threads: i
         )
     with progress("Ranking", 2 * len(held_out), quiet=quiet) as bar:
         ranks = rank(held_out, true, bar.advance)
-    baseline = filtered_ranks(FrequencyScorer(learned), held_out, true, threads)
+    baseline = ranker_of(FrequencyScorer(learned), threads)(held_out, true, lambda count: None)
 
     relations = held_out.facts[:, 1]
     order = np.argsort(relations, kind="stable")

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
+import torch
 
 from relatum.completion.additions import coded_additions
 from relatum.completion.evaluation import Evaluation, Ranker, evaluate, ranker_of
@@ -14,7 +15,7 @@ from relatum.completion.types import VALUE, Types
 from relatum.data.database import Database
 from relatum.data.graph import Graph
 from relatum.embeddings.embedding import Embedding, TrainedEmbedding
-from relatum.embeddings.hardware import serial_torch
+from relatum.embeddings.hardware import CPU, serial_torch
 from relatum.embeddings.model import DEFINED
 from relatum.embeddings.models import model_named
 from relatum.embeddings.settings import Settings
@@ -114,7 +115,9 @@ class Predictor:
             reranker=replace(reranker, forbidden=reranker.forbidden[reranker.forbidden[:, 0] == ANY]),
         )  # fmt: skip
 
-    def evaluate(self, given: Graph, also_true: Graph, threads: int, quiet: bool) -> Evaluation:
+    def evaluate(
+        self, given: Graph, also_true: Graph, threads: int, quiet: bool, device: torch.device = CPU
+    ) -> Evaluation:
         """`also_true` holds the given facts, and any others that must not count against an answer.
 
         Validation facts are no evidence here, so that the figures compare with published ones.
@@ -122,7 +125,7 @@ class Predictor:
         if self.reranks and len(self.withheld) and self.withheld.contains(self._as_withheld(given)).any():
             log.warning("The reranker was fitted on some of these facts, so it ranks them a little too well.")
         with serial_torch():
-            rank, true = self._ranking(also_true, threads)
+            rank, true = self._ranking(also_true, threads, device)
             return evaluate(rank, self._given, given, true, threads, quiet)
 
     def ranks(self, facts: np.ndarray, also_true: Graph, threads: int, quiet: bool) -> np.ndarray:
@@ -179,11 +182,11 @@ class Predictor:
     def _allowed(self) -> np.ndarray:
         return self.types.allowed(self.known)
 
-    def _ranking(self, also_true: Graph, threads: int) -> tuple[Ranker, Graph]:
+    def _ranking(self, also_true: Graph, threads: int, device: torch.device = CPU) -> tuple[Ranker, Graph]:
         """Give the ranker, and all the true facts in the codes that it takes."""
         evidence = self._given
         true = evidence.union(self.withheld).union(also_true)
-        return ranker_of(self.scorer(Graph(true.entities, evidence.relations, evidence.facts)), threads), true
+        return ranker_of(self.scorer(Graph(true.entities, evidence.relations, evidence.facts)), threads, device), true
 
     def _as_withheld(self, graph: Graph) -> np.ndarray:
         return graph.coded_as(self.withheld.entities, self.withheld.relations).facts

@@ -28,6 +28,12 @@ class Answers:
         wanted = anchors.astype(np.int64) * self.directions + directions
         return self.starts[self.keys.searchsorted(wanted)], self.starts[self.keys.searchsorted(wanted, "right")]
 
+    def listed(self, anchors: np.ndarray, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Give all the queries' answers, each with the place of its query."""
+        starts, stops = self.spans(anchors, directions)
+        places = np.repeat(np.arange(len(starts)), stops - starts)
+        return places, self.entities[np.arange(len(places)) + (stops - (stops - starts).cumsum())[places]]
+
 
 @dataclass(frozen=True, eq=False)
 class Graph:
@@ -88,6 +94,22 @@ class Graph:
         stored, wanted = _pack(self.facts.T, *sizes), _pack(facts.T, *sizes)
         found: np.ndarray = stored.searchsorted(wanted, "right") > stored.searchsorted(wanted)
         return found
+
+    def degrees(self) -> np.ndarray:
+        return np.asarray(sum(np.bincount(self.facts[:, side], minlength=len(self.entities)) for side in (0, 2)))
+
+    def answering(self, asked: "Graph") -> "Graph":
+        """Keep the facts that answer a query of the facts of `asked`, which has these codes."""
+        keep = np.zeros(len(self), bool)
+        for side in (0, 2):
+            near = np.flatnonzero(
+                np.bincount(asked.facts[:, side], minlength=len(self.entities)).astype(bool)[self.facts[:, side]]
+            )
+            ours, theirs = (
+                f[:, side].astype(np.int64) * len(self.relations) + f[:, 1] for f in (self.facts[near], asked.facts)
+            )
+            keep[near[np.isin(ours, theirs)]] = True
+        return self.where(keep)
 
     def queries(self) -> np.ndarray:
         return queries_of(self.facts)

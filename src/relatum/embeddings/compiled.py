@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from llvmlite import ir
-from numba import njit, types
+from numba import types
 from numba.extending import intrinsic, overload
 from torch import Tensor
 
@@ -25,20 +25,25 @@ from relatum.embeddings.portable import (
     Loss,
     adam_rate,
 )
+from relatum.runtime.compiling import jit
 
 Array = np.ndarray
 f32 = np.float32
-_loop: Any = njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+_loop: Any = jit(fastmath=True, error_model="numpy")
 _instruction: Any = intrinsic
 
 
 def gather(table: Tensor, rows: Tensor, out: Tensor) -> None:
-    _gather(table.numpy(), rows.numpy(), _bits(out))
+    _gather(_bits(table), rows.numpy(), _bits(out))
 
 
 def slopes(scores: Tensor, targets: Tensor, offsets: Tensor, barred: Tensor, run: int, loss: Loss) -> None:
     arrays = _bits(scores), targets.numpy(), offsets.numpy(), barred.view(torch.uint8).numpy()
     _slopes(*arrays, run, loss.kind, f32(loss.margin), f32(loss.temperature))
+
+
+def add_up(gradient: Gradient, totals: Tensor) -> None:
+    _add_up(*map(_bits, gradient), _bits(totals))
 
 
 def descend(
@@ -113,7 +118,7 @@ def _gather(table: Array, rows: Array, out: Array) -> None:
         _warm(table[rows[min(i + 2, len(rows) - 1)]])
         source, target = table[rows[i]], out[i]
         for k in range(len(source)):
-            _store(target, k, source[k])
+            _store(target, k, _load(source, k))
 
 
 @_loop
@@ -229,6 +234,36 @@ def _add(total: Array, row: Array) -> None:
 
 
 @_loop
+def _sum_row(total: Array, place: int, nexts: Array, own: Array, shared: Array, uses: Array) -> int:
+    """Sum the terms of the row that first stands at `place`, and count its uses."""
+    total[:], count = 0, 0
+    while place >= 0:
+        if place < len(uses):
+            count += uses[place]
+            for shard in range(len(shared)):
+                _add(total, shared[shard, place])
+        else:
+            count += 1
+            _add(total, own[place - len(uses)])
+        place = nexts[place]
+    return count
+
+
+@_loop
+def _add_up(own_rows: Array, own: Array, shared_rows: Array, shared: Array, uses: Array, totals: Array) -> None:
+    rows = np.concatenate((shared_rows, own_rows))
+    firsts, nexts = _chain(rows, 0, 1)
+    total = np.empty(totals.shape[1], f32)
+    if len(firsts) < len(totals):
+        totals[:] = 0
+    for place in firsts:
+        _sum_row(total, place, nexts, own, shared, uses)
+        target = totals[rows[place]]
+        for k in range(len(total)):
+            _store(target, k, total[k])
+
+
+@_loop
 def _add_penalty(total: Array, row: Array, pull: Any, power: Any, paired: bool) -> None:
     """Only N3 takes the moduli of pairs."""
     if paired:
@@ -269,18 +304,8 @@ def _descend(
                 _warm(shared[shard, soon])
         else:
             _warm(own[soon - len(shared_rows)])
-        row, count = rows[place], 0
+        row, count = rows[place], _sum_row(total, place, nexts, own, shared, uses)
         weight, square = weights[row], squares[row]
-        total[:] = 0
-        while place >= 0:
-            if place < len(shared_rows):
-                count += uses[place]
-                for shard in range(len(shared)):
-                    _add(total, shared[shard, place])
-            else:
-                count += 1
-                _add(total, own[place - len(shared_rows)])
-            place = nexts[place]
         if count and pull:
             _add_penalty(total, weight, pull * f32(count), power, paired)
         if len(means):

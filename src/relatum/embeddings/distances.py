@@ -10,13 +10,14 @@ import numpy as np
 from numba import njit
 
 from relatum.embeddings.lanes import LANES, absolute, larger, load, root, spread, store
+from relatum.runtime.compiling import jit
 
 L1, L2, MODULUS, BOX = range(4)
 TINY = 1e-12  # under square roots, so that a distance of zero has a gradient
 Array = np.ndarray
 f32 = np.float32
 _FAST = {"contract", "reassoc", "nsz", "arcp", "afn"}  # a NaN must reach the ranker, which reports it
-_loop: Any = njit(nogil=True, cache=True, fastmath=_FAST, error_model="numpy")
+_loop: Any = jit(fastmath=_FAST, error_model="numpy")
 _inline: Any = njit(inline="always", fastmath=_FAST, error_model="numpy")
 
 

@@ -72,9 +72,9 @@ class Embedding:
     def scores(self, anchors: np.ndarray, directions: np.ndarray) -> np.ndarray:
         return self.model.kernel.scores(self.queries(anchors, directions), self.entity_rows).cpu().numpy()
 
-    def copy(self) -> "Embedding":
-        """Take a snapshot on the CPU, which further training does not change."""
-        return Embedding.of(self.model, {name: array.to("cpu", copy=True) for name, array in self.weights.items()})
+    def on(self, device: torch.device) -> "Embedding":
+        """Give a copy there."""
+        return Embedding.of(self.model, {name: array.to(device, copy=True) for name, array in self.weights.items()})
 
     def likeness(self, entity: int, others: np.ndarray) -> np.ndarray:
         """Give the cosines between an entity's row and others'."""
@@ -86,8 +86,8 @@ class Embedding:
         return {f"{prefix}.{name}": array.cpu().numpy() for name, array in self.weights.items()}
 
     @classmethod
-    def from_arrays(cls, model: Model, arrays: dict[str, np.ndarray], prefix: str) -> "Embedding":
-        own = {name.removeprefix(f"{prefix}."): array for name, array in arrays.items() if name.startswith(prefix)}
+    def from_arrays(cls, model: Model, arrays: Mapping[str, np.ndarray], prefix: str) -> "Embedding":
+        own = {name.removeprefix(f"{prefix}."): arrays[name] for name in arrays if name.startswith(prefix)}
         return cls.of(model, {name: torch.from_numpy(array) for name, array in own.items()}).checked()
 
 

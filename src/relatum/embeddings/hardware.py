@@ -7,6 +7,8 @@ import torch
 
 from relatum.runtime.errors import InputError, choose
 
+CPU = torch.device("cpu")
+
 
 def find_device(name: str) -> torch.device:
     name = choose("--device", name, ("auto", "cpu", "cuda"))

@@ -2,18 +2,20 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import ClassVar
+from importlib import import_module
+from typing import Any, ClassVar
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
 from relatum.embeddings import distances
+from relatum.runtime.compiling import jit
+from relatum.runtime.extras import imported
 
 # On AMD processors oneDNN's float32 product is twice as fast as MKL's, which `torch.mm` would use.
 _ONEDNN_FLOAT32 = torch.backends.mkldnn.is_available() and torch.backends.mkl.is_available()
-_PLAIN_ELEMENTS = 1 << 26  # of queries x candidates x dim, at once
+_NEAREST = 1e-3  # a distance that comes from products is mere rounding below this
 
 
 class Kernel(ABC):
@@ -86,7 +88,7 @@ class Dot(Kernel):
 
 
 class Distance(Kernel):
-    """Minus a distance, in float32: compiled loops on the CPU, and the formula elsewhere."""
+    """Minus a distance, in float32: compiled loops on the CPU, and fused kernels or products on a GPU."""
 
     def __init__(self, kind: int, distance: Callable[[Tensor, Tensor], Tensor]) -> None:
         self._kind, self._distance = kind, distance
@@ -96,7 +98,7 @@ class Distance(Kernel):
 
     def scores(self, queries: Tensor, candidates: Tensor) -> Tensor:
         if not queries.is_cpu:
-            return torch.cat([self.formula(some[:, None], candidates) for some in queries.split(_rows(candidates))])
+            return self.scores_elsewhere(queries, candidates)
         if self._kind == distances.L2:
             scores = product(queries, candidates.T)
             distances.from_products(scores.numpy(), queries.numpy(), candidates.numpy())
@@ -114,17 +116,28 @@ class Distance(Kernel):
     def backward(
         self, queries: Tensor, candidates: Tensor, slopes: Tensor, candidate_gradient: Tensor, grain: float = 0
     ) -> Tensor:
-        query_gradient = torch.zeros_like(queries)
-        candidate_gradient.zero_()
-        if queries.is_cpu:
-            given, gradients = (queries, candidates, slopes), (query_gradient, candidate_gradient)
-            distances.backward(self._kind, *_arrays(*given), float(grain), *_arrays(*gradients))
-            return query_gradient
-        for first in range(0, len(queries), _rows(candidates)):
-            some = slice(first, first + _rows(candidates))
-            query_gradient[some, None], more = self._plain_gradients(queries[some, None], candidates, slopes[some])
-            candidate_gradient += more
-        return query_gradient
+        if not queries.is_cpu:
+            return self.backward_elsewhere(queries, candidates, slopes, candidate_gradient)
+        given, gradients = (queries, candidates, slopes), (torch.zeros_like(queries), candidate_gradient.zero_())
+        distances.backward(self._kind, *_arrays(*given), float(grain), *_arrays(*gradients))
+        return gradients[0]
+
+    def scores_elsewhere(self, queries: Tensor, candidates: Tensor) -> Tensor:
+        if self._kind != distances.L2:
+            scores: Tensor = _fused().all_pairs(self._kind, queries, candidates)
+            return scores
+        lengths = queries.square().sum(1, keepdim=True) + candidates.square().sum(1)
+        return -(lengths.addmm_(queries, candidates.T, alpha=-2).clamp_(min=0) + distances.TINY).sqrt_()
+
+    def backward_elsewhere(
+        self, queries: Tensor, candidates: Tensor, slopes: Tensor, candidate_gradient: Tensor
+    ) -> Tensor:
+        if self._kind != distances.L2:
+            gradient: Tensor = _fused().backward(self._kind, queries, candidates, slopes, candidate_gradient)
+            return gradient
+        pulls = slopes / self.scores_elsewhere(queries, candidates).clamp_(max=-_NEAREST)
+        candidate_gradient.copy_(pulls.sum(0)[:, None] * candidates - pulls.T @ queries)
+        return pulls.sum(1)[:, None] * queries - pulls @ candidates
 
     def backward_alongside(self, queries: Tensor, candidates: Tensor, slopes: Tensor, query_gradient: Tensor) -> None:
         if queries.is_cpu:
@@ -167,15 +180,16 @@ def product(left: Tensor, right: Tensor, out: Tensor | None = None) -> Tensor:
     return torch.mm(left, right, out=out)
 
 
-def _rows(candidates: Tensor) -> int:
-    return max(1, _PLAIN_ELEMENTS // candidates.numel())
+def _fused() -> Any:
+    imported("triton", "gpu", "A distance model on a GPU")
+    return import_module("relatum.embeddings.fused")
 
 
 def _arrays(*tensors: Tensor) -> list[np.ndarray]:
     return [tensor.numpy() for tensor in tensors]
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@jit(fastmath=True)
 def _paired_dots(left: np.ndarray, of_left: np.ndarray, right: np.ndarray, of_right: np.ndarray) -> np.ndarray:
     dots = np.empty(len(of_left), np.float32)
     for pair in range(len(dots)):

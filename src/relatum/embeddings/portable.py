@@ -68,29 +68,42 @@ def slopes(scores: Tensor, targets: Tensor, offsets: Tensor, barred: Tensor, run
     scores.copy_(pushes - pull * chosen)
 
 
+def add_up(gradient: Gradient, totals: Tensor) -> None:
+    """Write each row's sum into `totals`, in its precision."""
+    rows, terms = _terms(gradient)
+    totals.copy_(terms.new_zeros(totals.shape).index_add_(0, rows, terms))
+
+
 def descend(
     weights: Tensor, squares: Tensor, means: Tensor, gradient: Gradient, descent: Descent, part: int, parts: int
 ) -> None:
-    """Step in the rows that the gradient touches and that `part` owns, by Adam or, without `means`, by Adagrad."""
-    touched = torch.cat([gradient.shared_rows, gradient.own_rows])
-    terms = torch.cat([gradient.shared[:, : len(gradient.shared_rows)].float().sum(0), gradient.own])
-    uses = torch.cat([gradient.uses, torch.ones_like(gradient.own_rows)])
-    owned = touched % parts == part
-    rows, slots = touched[owned].unique(return_inverse=True)
-    counts = torch.zeros_like(rows).index_add_(0, slots, uses[owned])
-    coordinates = weights[rows].unflatten(1, (-1, descent.width))
-    moduli = (coordinates.square().sum(2, keepdim=True) + EPSILON).sqrt()
-    penalty = descent.strength * descent.power * (coordinates * moduli ** (descent.power - 2)).flatten(1)
-    total = (counts[:, None] * penalty).index_add_(0, slots, terms[owned])
+    """Step in the rows that the gradient touches, by Adam or, without `means`, by Adagrad. Part 0 does it all.
+
+    Every place of a repeated row computes the same step. To find the distinct rows would make the host wait.
+    """
+    if part:
+        return
+    rows, terms = _terms(gradient)
+    slots = torch.searchsorted(rows.sort().values, rows)
+    uses, before = torch.cat([gradient.uses, torch.ones_like(gradient.own_rows)]), weights[rows]
+    if descent.strength:
+        coordinates = before.unflatten(1, (-1, descent.width))
+        moduli = (coordinates.square().sum(2, keepdim=True) + EPSILON).sqrt()
+        pulls = (coordinates * moduli ** (descent.power - 2)).flatten(1)
+        terms.addcmul_(pulls, uses[:, None].float(), value=descent.strength * descent.power)
+    total = torch.zeros_like(terms).index_add_(0, slots, terms)[slots]
     if len(means):
-        means[rows], squares[rows] = (
-            means[rows].lerp(total, 1 - MEAN_DECAY),
-            squares[rows].lerp(total**2, 1 - SQUARE_DECAY),
-        )
-        weights[rows] -= adam_rate(descent) * means[rows] / (squares[rows] + EPSILON).sqrt()
+        square, direction = squares[rows].lerp_(total**2, 1 - SQUARE_DECAY), means[rows].lerp_(total, 1 - MEAN_DECAY)
+        means[rows], rate = direction, adam_rate(descent)
     else:
-        squares[rows] += total * total
-        weights[rows] -= descent.rate * total / (squares[rows] + EPSILON).sqrt()
+        square, direction, rate = squares[rows].addcmul_(total, total), total, descent.rate
+    squares[rows] = square
+    weights[rows] = before.addcdiv_(direction, (square + EPSILON).sqrt_(), value=-rate)
+
+
+def _terms(gradient: Gradient) -> tuple[Tensor, Tensor]:
+    shared = gradient.shared[:, : len(gradient.shared_rows)].sum(0, dtype=torch.float32)
+    return torch.cat([gradient.shared_rows, gradient.own_rows]), torch.cat([shared, gradient.own])
 
 
 def adam_rate(descent: Descent) -> float:

@@ -2,16 +2,18 @@
 
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
 from relatum.data.graph import Graph, run_starts
 from relatum.embeddings.portable import NEVER
 from relatum.embeddings.settings import Settings
+from relatum.runtime.compiling import jit
+from relatum.runtime.errors import InputError
 from relatum.runtime.threads import share
 
 ALIGNMENT = 32  # candidates are padded to a multiple of this, since each new shape of product is compiled afresh
@@ -26,9 +28,12 @@ class Batch(NamedTuple):
     targets: Tensor  # each query's answer, as a place among the candidates; or else all the last place, of padding
     candidates: Tensor  # distinct entities, then padding
     offsets: Tensor  # added to each candidate's score where it is a negative
-    uses: Tensor  # how many queries each candidate answers; has no padding
-    queries: np.ndarray  # numbers in `Graph.queries`
-    drawn: np.ndarray  # the uniform draws
+    uses: Tensor  # how many queries each candidate answers
+    queries: Tensor  # numbers in `Graph.queries`
+    drawn: Tensor  # the uniform draws
+
+    def to(self, device: torch.device) -> "Batch":
+        return Batch._make([*(tensor.to(device) for tensor in self[:-2]), self.queries, self.drawn])
 
 
 class Sampler:
@@ -40,9 +45,16 @@ class Sampler:
     there it is the wrong answer that a model most likes to give. On a dense graph, this would cost accuracy.
     """
 
-    def __init__(self, graph: Graph, settings: Settings, longest_run: int = 1, types: np.ndarray | None = None) -> None:
+    def __init__(
+        self,
+        graph: Graph,
+        settings: Settings,
+        longest_run: int = 1,
+        types: np.ndarray | None = None,
+        processes: int = 1,
+    ) -> None:
         """`types` codes each entity's type. Without it, each entity is a type of its own."""
-        self._graph, self._queries, self._sampling = graph, graph.queries(), settings.sampling
+        self._graph, self._sampling, self._filtered = graph, settings.sampling, settings.filtered
         entities, counts = len(graph.entities), np.bincount(graph.facts[:, 1], minlength=len(graph.relations))
         self._draws = None if settings.negatives >= entities else settings.negatives
         self.apart = settings.sampling in ("uniform", "bernoulli")
@@ -50,45 +62,59 @@ class Sampler:
         self.run: int = 2 ** int(np.log2(max(most, 1)))
         self._counts, self._runs = counts, -(-counts // self.run)
         runs = int(self._runs.sum()) * (1 if settings.sampling == "bernoulli" else 2)
-        self.steps = -(-runs // (settings.batch // self.run))
+        if runs < processes:
+            raise InputError(f"{len(graph)} facts are too few to share among {processes} processes. Use fewer.")
+        self.steps = min(-(-runs // (processes * (settings.batch // self.run))), runs // processes) * processes
         self.most_queries = -(-runs // self.steps) * self.run
         distinct = min(entities, settings.negatives + self.most_queries * (not self.apart)) + self.apart
         self.most_candidates = -(-distinct // ALIGNMENT) * ALIGNMENT
         self._places = np.full(entities, -1, np.int64)
         self._offsets = self._log_offsets()
-        self._spans = np.stack(graph.answers.spans(*self._queries.T[:2]), 1) if settings.filtered else None
         self._scratch = defaultdict[int, np.ndarray](lambda: np.zeros(entities, np.uint32))  # for each thread
         self._types, self._fits = np.arange(entities) if types is None else types, None
         if settings.sampling == "typed":
             self._fits = np.zeros((2 * len(counts), self._types.max() + 1), bool)
-            self._fits[self._queries[:, 1], self._types[self._queries[:, 2]]] = True
+            heads, relations, tails = graph.facts.T
+            self._fits[2 * relations, self._types[tails]] = self._fits[2 * relations + 1, self._types[heads]] = True
 
-    def epoch(self, random: np.random.Generator, device: torch.device) -> Iterator[Batch]:
-        runs, facts = self._fact_runs(random), len(self._graph)
-        if self._sampling == "bernoulli":
-            heads = random.random(len(runs)) < self._head_chances()[self._graph.facts[runs[:, 0], 1]]
-            order = (runs + facts * heads[:, None])[random.permutation(len(runs))]
-        elif facts < _SPARSE * len(self._places):
-            order = (runs[random.permutation(len(runs)), None] + [[0], [facts]]).reshape(-1, self.run)
-        else:
-            order = np.concatenate([runs, runs + facts])[random.permutation(2 * len(runs))]
+    def epoch(self, random: np.random.Generator) -> Iterator[Batch]:
+        order = self._order(random)
         for first in range(0, self.steps, _AHEAD):
             steps = range(first, min(first + _AHEAD, self.steps))
-            yield from [self._batch(order[share(len(order), step, self.steps)], random, device) for step in steps]
+            yield from [self._batch(order[share(len(order), step, self.steps)], random) for step in steps]
 
     def barred(self, batch: Batch, shard: slice, part: int = 0) -> Tensor:
         """Mark the candidates that are no negatives for these queries. With nothing to mark, there are no rows."""
-        queries, size = batch.queries[shard], len(batch.candidates)
-        if self._spans is None and self._fits is None:
+        queries, size = batch.queries[shard].numpy(), len(batch.candidates)
+        if not self._filtered and self._fits is None:
             return torch.empty(0, size, dtype=torch.bool)
         candidates = batch.candidates[: len(batch.uses)].cpu().numpy()
         marks = np.zeros((len(queries), size), bool)
         if self._fits is not None:  # uniform draws stay, or nothing would push the other types down
             fits = self._fits[:, self._types[candidates]] | np.isin(candidates, batch.drawn)
-            marks[:, : len(candidates)] = ~fits[self._queries[queries, 1]]
-        if self._spans is not None:
+            backwards, facts = np.divmod(queries, len(self._graph))
+            marks[:, : len(candidates)] = ~fits[2 * self._graph.facts[facts, 1] + backwards]
+        if self._filtered:
             _mark_known(self._spans[queries], self._graph.answers.entities, candidates, self._scratch[part], marks)
         return torch.from_numpy(marks).to(batch.candidates.device)
+
+    @cached_property
+    def _spans(self) -> np.ndarray:
+        return np.stack(self._graph.answers.spans(*self._graph.queries().T[:2]), 1)
+
+    def _order(self, random: np.random.Generator) -> np.ndarray:
+        """Give an epoch's runs of queries."""
+        facts, is_sparse = len(self._graph), len(self._graph) < _SPARSE * len(self._places)
+        if self.run == 1 and not is_sparse and self._sampling != "bernoulli":  # as below, in a sixth of the memory
+            random.shuffle(order := np.arange(2 * facts, dtype=np.min_scalar_type(-2 * facts)))
+            return order[:, None]
+        runs = self._fact_runs(random)
+        if self._sampling == "bernoulli":
+            heads = random.random(len(runs)) < self._head_chances()[self._graph.facts[runs[:, 0], 1]]
+            return np.asarray((runs + facts * heads[:, None])[random.permutation(len(runs))])
+        if is_sparse:
+            return np.asarray(runs[random.permutation(len(runs)), None] + [[0], [facts]]).reshape(-1, self.run)
+        return np.concatenate([runs, runs + facts])[random.permutation(2 * len(runs))]
 
     def _fact_runs(self, random: np.random.Generator) -> np.ndarray:
         """Cut each relation's facts into runs. Its last run is filled up from its first."""
@@ -106,13 +132,14 @@ class Sampler:
         return np.asarray(tails / np.maximum(heads + tails, 1))
 
     def _log_offsets(self) -> np.ndarray:
-        entities, (_, directions, answers) = len(self._places), self._queries.T
+        entities, facts = len(self._places), self._graph.facts
         if self._draws is None or self._sampling == "typed":
             return np.zeros(entities, np.float32)
         missed = np.full(entities, (1 - 1 / entities) ** self._draws)
         if self.run == 1 and not self.apart:
-            missed *= (1 - np.bincount(answers, minlength=entities) / len(answers)) ** self.most_queries
+            missed *= (1 - self._graph.degrees() / (2 * len(facts))) ** self.most_queries
         elif not self.apart:
+            _, directions, answers = self._graph.queries().T
             keys = np.sort(directions.astype(np.int64) * entities + answers)
             starts = run_starts(keys)
             relations, answers = keys[starts] // entities // 2, keys[starts] % entities
@@ -121,25 +148,25 @@ class Sampler:
             missed *= (1 - in_any) ** (self.most_queries // self.run - 1)
         return np.asarray(-np.log(np.maximum(1 - missed, 1e-30)), np.float32)
 
-    def _batch(self, runs: np.ndarray, random: np.random.Generator, device: torch.device) -> Batch:
-        entities = len(self._places)
+    def _batch(self, runs: np.ndarray, random: np.random.Generator) -> Batch:
+        entities, runs = len(self._places), runs.astype(np.int64)
         draws = np.arange(entities) if self._draws is None else random.integers(entities, size=self._draws)
-        arrays = _assemble(self._queries, runs, draws, self._offsets, self._places, self.apart)
-        own, relations, targets, candidates, offsets, uses = (torch.from_numpy(array).to(device) for array in arrays)
-        return Batch(own, relations, targets, candidates, offsets, uses, runs.ravel(), draws)
+        arrays = _assemble(self._graph.facts, runs, draws, self._offsets, self._places, self.apart)
+        return Batch(*map(torch.from_numpy, (*arrays, runs.ravel(), draws)))
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _assemble(
-    queries: np.ndarray, runs: np.ndarray, draws: np.ndarray, offsets: np.ndarray, places: np.ndarray, apart: bool
+    facts: np.ndarray, runs: np.ndarray, draws: np.ndarray, offsets: np.ndarray, places: np.ndarray, apart: bool
 ) -> tuple[np.ndarray, ...]:
     """Make the arrays of a `Batch`. `places` is scratch space with an entry per entity, all -1 before and after."""
     size = runs.size
     own, relations, targets = np.empty(2 * size, np.int64), np.empty(len(runs), np.int64), np.empty(size, np.int64)
     for i, query in enumerate(runs.ravel()):
-        own[i], own[size + i] = queries[query, 0], queries[query, 2]
-    for i in range(len(runs)):
-        relations[i] = queries[runs[i, 0], 1]
+        back = int(query >= len(facts))
+        fact = query - back * len(facts)
+        own[i], own[size + i] = facts[fact, 2 * back], facts[fact, 2 - 2 * back]
+        relations[i // runs.shape[1]] = 2 * facts[fact, 1] + back
     candidates = np.zeros(size + len(draws) + ALIGNMENT, np.int64)
     uses, count = np.zeros(len(candidates), np.int64), 0
     for i in range(size if apart else 0, size + len(draws)):
@@ -159,7 +186,7 @@ def _assemble(
     return own if apart else own[:size], relations, targets, candidates[: len(padded)], padded, uses[:count]
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _mark_known(
     spans: np.ndarray, answers: np.ndarray, candidates: np.ndarray, places: np.ndarray, marks: np.ndarray
 ) -> None:

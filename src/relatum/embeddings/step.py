@@ -46,8 +46,9 @@ class Step:
         self._dropout.advance()
         self._team.run(partial(self._differentiate, batch, strength))
         shared, none = self._candidate_gradients, batch.uses[:0]
-        of_entities = Gradient(batch.own, self._own, batch.candidates[: len(batch.uses)], shared, batch.uses)
-        of_relations = Gradient(batch.relations, self._relation_rows, none, self._relation_rows[None, :0], none)
+        own, relations = self._own[: len(batch.own)], self._relation_rows[: len(batch.relations)]
+        of_entities = Gradient(batch.own, own, batch.candidates[: len(batch.uses)], shared, batch.uses)
+        of_relations = Gradient(batch.relations, relations, none, relations[None, :0], none)
         updates = [
             (self._entities, of_entities, self._descent(rate, strength * self._layout.entity.penalised, steps)),
             (self._relations, of_relations, self._descent(rate, strength * self._relation_share(), steps)),
@@ -55,6 +56,8 @@ class Step:
         for table, terms in zip(self._shared.values(), self._shared_gradients, strict=True):
             rows = torch.arange(len(table.rows), device=terms.device)
             updates.append((table, Gradient(none, terms[0, :0], rows, terms, rows), Descent(rate, 0, 2, 1, steps)))
+
+        updates = [(table, table.collected(gradient), descent) for table, gradient, descent in updates]
 
         def update(part: int) -> None:
             for table, gradient, descent in updates:

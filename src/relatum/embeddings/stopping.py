@@ -1,5 +1,6 @@
 """Early stopping that does not mistake noise for decline."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,11 +21,13 @@ class Best:
     peak: np.ndarray  # each validation query's reciprocal rank, when their mean was highest
 
 
-def after_check(best: Best | None, live: Embedding, epochs: int, reciprocal_ranks: np.ndarray) -> Best:
+def after_check(
+    best: Best | None, snapshot: Callable[[], Embedding], epochs: int, reciprocal_ranks: np.ndarray
+) -> Best:
     peak = reciprocal_ranks
     if best is not None:
         gains = reciprocal_ranks - best.peak
         if gains.mean() < -2 * gains.std() / np.sqrt(gains.size):
             return best
         peak = reciprocal_ranks if gains.mean() >= 0 else best.peak
-    return Best(live.copy(), epochs, float(reciprocal_ranks.mean()), peak)
+    return Best(snapshot(), epochs, float(reciprocal_ranks.mean()), peak)

@@ -1,12 +1,16 @@
 """A table of trainable rows. The trainer only fetches rows and updates rows, so the table may live anywhere."""
 
+from collections.abc import Sequence
 from types import ModuleType
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from relatum.embeddings import compiled, portable
 from relatum.embeddings.portable import Descent, Gradient
+
+Wanted = tuple[np.ndarray, np.ndarray]  # rows, and how often each is used
 
 
 def operations(device: torch.device) -> ModuleType:
@@ -22,9 +26,16 @@ class Table:
         self.means = torch.zeros_like(self.rows if optimiser == "adam" else self.rows[:0])
         self._pace, self._operations = pace, operations(weights.device)
 
+    def prepare(self, wanted: Sequence[Wanted]) -> None:
+        """Hear which rows each of several processes will fetch in a step."""
+
     def fetch(self, rows: Tensor, out: Tensor) -> Tensor:
         self._operations.gather(self.rows, rows, out)
         return out
+
+    def collected(self, gradient: Gradient) -> Gradient:
+        """Give what all processes found of the gradient in the rows that are held here."""
+        return gradient
 
     def update(self, gradient: Gradient, descent: Descent, part: int, parts: int) -> None:
         """Update one of `parts` disjoint sets of rows. The parts may run at once."""

@@ -7,7 +7,6 @@ from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array, hstack
 
 from relatum.labelling.clock import DAY
@@ -15,6 +14,7 @@ from relatum.labelling.paths import Path, Walker
 from relatum.latent.hypergraph import Hypergraph
 from relatum.latent.neighbourhoods import AGGREGATES, without
 from relatum.latent.overlaps import sparse_parts
+from relatum.runtime.compiling import jit
 
 SPARSE_KINDS = ("rare tokens", "identities")
 _MOST_LEVELS = 12  # a column of so few whole numbers may be one of codes
@@ -218,7 +218,7 @@ def _informative(values: np.ndarray, seen: set[int]) -> list[int]:
     return kept
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _aggregate(starts, ends, walks, number_starts, numbers, values, places, timed, cutoffs):  # type: ignore[no-untyped-def]
     """Give (aggregate, root, place). A `timed` number becomes the time until the cutoff, or is absent if later."""
     found = np.zeros((4, len(cutoffs), places.max() + 1))

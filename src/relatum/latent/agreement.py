@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
+
+from relatum.runtime.compiling import jit
 
 _MOST_COMPARED = 20_000  # items; the index of a sample this large is within about 0.01
 
@@ -30,7 +31,7 @@ def overlap_filter(indices: np.ndarray, alpha: float) -> list[int]:
     return kept
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _pairs_together(labels):  # type: ignore[no-untyped-def]
     """Count, for every two rows of labels, the pairs of items that both put in one cluster."""
     width = np.int64(labels.max()) + 1

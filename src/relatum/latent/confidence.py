@@ -4,11 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
-from numba import njit
 from scipy.special import erf
 
 from relatum.latent.elements import Elements
 from relatum.latent.overlaps import sparse_parts
+from relatum.runtime.compiling import jit
 
 _SLACK = 1e-12
 _LEAST_GAP = 0.1  # between two frequencies, below which even a sure difference counts for less
@@ -77,7 +77,7 @@ def _moments(sums: np.ndarray, sizes: np.ndarray, numeric: np.ndarray) -> tuple[
     return sums[:, 0] / np.maximum(sizes, 1), mean, np.sqrt((sums[:, 2] / over - mean**2).clip(0))
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _cluster_sums(starts, elements, values, members, sizes, negated_holders, least):  # type: ignore[no-untyped-def]
     """Give rows of (cluster, element, size, holders, sum, sum of squares).
 

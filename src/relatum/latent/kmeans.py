@@ -4,7 +4,8 @@ Points are stored a dimension to a row, so that the inner loops run along the po
 """
 
 import numpy as np
-from numba import njit
+
+from relatum.runtime.compiling import jit
 
 _MOST_POINTS, _MOST_ROUNDS, _BLOCK = 4096, 100, 256
 
@@ -30,7 +31,7 @@ def nearest(points: np.ndarray, centres: np.ndarray) -> tuple[np.ndarray, np.nda
     return labels, distances
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@jit(fastmath=True)
 def _nearest(points, centres, labels, distances):  # type: ignore[no-untyped-def]
     squares = np.empty(_BLOCK, np.float32)
     for start in range(0, points.shape[1], _BLOCK):
@@ -48,7 +49,7 @@ def _nearest(points, centres, labels, distances):  # type: ignore[no-untyped-def
                 best[i] = squares[i] if closer else best[i]
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@jit(fastmath=True)
 def _seeds(points, weights, draws):  # type: ignore[no-untyped-def]
     """Greedy k-means++. `draws` has a row of uniform numbers for each centre, one for each candidate."""
     dimensions, count = points.shape
@@ -82,7 +83,7 @@ def _seeds(points, weights, draws):  # type: ignore[no-untyped-def]
     return centres
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@jit(fastmath=True)
 def _lloyd(points, weights, centres):  # type: ignore[no-untyped-def]
     """Move the centres until the cost all but stops falling, and return it. Only points that move are summed again."""
     dimensions, count = points.shape

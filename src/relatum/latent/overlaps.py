@@ -1,10 +1,10 @@
 """The overlaps of two sets of profiles: as an exact matrix, or as factors whose size is linear in the data."""
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csc_array
 
 from relatum.latent.profiles import Profile
+from relatum.runtime.compiling import jit
 
 _DENSE_SHARE = 1 / 8  # an element held by more is compared with every item, in vector registers
 _RANK, _KNOTS = 4, 128
@@ -80,7 +80,7 @@ def _features(frequencies: list[np.ndarray]) -> list[np.ndarray]:
     return [table[at] * np.sqrt(p, dtype=np.float32)[:, None] for at, p in zip(knots, frequencies, strict=True)]
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def _overlaps(starts, elements, shares, posting_starts, holders, held, slots, dense, ours, theirs, ceiling, result):  # type: ignore[no-untyped-def]
     """Fill `result`. An element's holders are in `dense[slots[element]]` if it has a slot, or else in its postings."""
     line = np.zeros(result.shape[1])
@@ -103,7 +103,7 @@ def _overlaps(starts, elements, shares, posting_starts, holders, held, slots, de
             result[row, column], line[column] = line[column], 0.0
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@jit(fastmath=True)
 def _multiply_bags(starts, holders, features, row_starts, row_holders, row_features, vectors, result):  # type: ignore[no-untyped-def]
     """For each element, gather its holders' vectors under each feature, and spread the totals over its rows."""
     width = vectors.shape[1]
@@ -129,7 +129,7 @@ def _multiply_bags(starts, holders, features, row_starts, row_holders, row_featu
                 line[j] += f0 * t0[j] + f1 * t1[j] + f2 * t2[j] + f3 * t3[j]
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@jit(fastmath=True)
 def _multiply_numbers(holders, values, row_holders, row_values, ceiling, vectors, result):  # type: ignore[no-untyped-def]
     """Add the sum of (ceiling - |x - y|) * vector. Both sides ascend, so each y changes sign once."""
     width = vectors.shape[1]

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from numba import njit
 
 from relatum.learning.lists import Lists
+from relatum.runtime.compiling import jit
 
 _DEPTH, _LEAVES, _WRONG = 6, 31, 10
 _SETTINGS = {
@@ -70,7 +70,7 @@ def _with_groups(columns: np.ndarray, groups: np.ndarray) -> np.ndarray:
     return torch.cat([torch.from_numpy(columns).float(), torch.from_numpy(groups).float()[:, None]], 1).numpy()
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _sums(rows: np.ndarray, columns: np.ndarray, thresholds: np.ndarray, values: np.ndarray) -> np.ndarray:
     """All the trees take each step together, so that no step waits for the one before."""
     sums, places, inner = np.zeros(len(rows), np.float32), np.empty(len(values), np.uint32), columns.shape[1]

@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from relatum.runtime.compiling import jit
 
 _LOGISTIC_SHARE = 0.5
 _STEEPEST = 20.0  # bounds the pull of a wrong row that stands for very many
@@ -54,7 +55,7 @@ class Lists:
         return Sample(rows, starts, self.labels[rows], counts, counts * self.weights[lists], self.offsets[lists])
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def _draw(
     order: np.ndarray, starts: np.ndarray, labels: np.ndarray, usable: np.ndarray, scores: np.ndarray,
     counts: np.ndarray, weights: np.ndarray, wrong: int, draws: np.ndarray,
@@ -77,7 +78,7 @@ def _draw(
     return rows[:size].copy(), lists[:size].copy(), standing[:size].copy()
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def _slopes(
     scores: np.ndarray, starts: np.ndarray, labels: np.ndarray, counts: np.ndarray, weights: np.ndarray,
     offsets: np.ndarray,

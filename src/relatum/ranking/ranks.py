@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 import numpy as np
-from numba import njit
 
 from relatum.data.graph import Graph, run_starts
 from relatum.ranking.scorer import NotANumberError, Scorer, queries_at_once
+from relatum.runtime.compiling import jit
 from relatum.runtime.threads import for_each
 
 
@@ -46,7 +46,7 @@ def filtered_ranks(
     return ranks[order.argsort()].reshape(2, -1)
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _rank_block(
     scores: np.ndarray, bounds: np.ndarray, targets: np.ndarray, starts: np.ndarray, stops: np.ndarray,
     answers: np.ndarray, entities: int, ranks: np.ndarray,

@@ -4,7 +4,6 @@ The evidence for a fact is the same from either end. A stored fact gets the evid
 """
 
 import numpy as np
-from numba import njit
 
 from relatum.rules import tally as at
 from relatum.rules.constants import by_anchor_traits, by_candidate_traits, count_traits, propose_holders
@@ -20,12 +19,13 @@ from relatum.rules.paths import (
 )  # fmt: skip
 from relatum.rules.tally import ANCHOR, CANDIDATE, UNSEEN_WRONG, WIDTH, Tally, add_row, keep_three
 from relatum.rules.walking import Walk, walk
+from relatum.runtime.compiling import jit
 
 _ZERO, _ONE, _TWO = np.float32(0), np.float32(1), np.float32(2)
 _PROMISE = at.LOOP  # a column that is free until the shortlist is chosen
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def describe(
     links: Links, mined: Links, rules: Compiled, forbidden: np.ndarray, anchors: np.ndarray, directions: np.ndarray,
     first_seeds: np.ndarray, seeds: np.ndarray, extras: np.ndarray, space: Walk, tally: Tally,
@@ -78,7 +78,7 @@ def describe(
     return queries[:count], candidates[:count], known[:count], listed[:count], evidence[:count]
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _shortlist(tally: Tally, seeded: int, extras: int) -> np.ndarray:
     """Choose the first `seeded` rows, and the most promising of the others."""
     _, entities, rows, size, stored = tally[:5]
@@ -90,7 +90,7 @@ def _shortlist(tally: Tally, seeded: int, extras: int) -> np.ndarray:
     return np.asarray(highest(promise, seeded + extras))
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def highest(values: np.ndarray, count: int) -> np.ndarray:
     """Give the places of the `count` highest values, ascending. Ties go to the earlier place; -inf never counts."""
     room = 4 * count + 64
@@ -115,7 +115,7 @@ def highest(values: np.ndarray, count: int) -> np.ndarray:
     return places[:size]
 
 
-@njit(nogil=True, cache=True, inline="always", error_model="numpy")
+@jit(inline="always", error_model="numpy")
 def _track_record(counts: np.ndarray, rule: int, itself: np.float32) -> tuple[np.float32, ...]:
     """Give a rule's confidence; then, from each end, its precision among answered anchors, by pairs and by flow.
 
@@ -133,7 +133,7 @@ def _track_record(counts: np.ndarray, rule: int, itself: np.float32) -> tuple[np
     )
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def _by_paths(
     links: Links, rules: Compiled, anchor: int, direction: int, known: int, counted: np.ndarray, space: Walk,
     tally: Tally, widening: bool,
@@ -179,7 +179,7 @@ def _by_paths(
             rows[slot, at.FLOW] += np.sqrt(precision_out * out * precision_back * back)
 
 
-@njit(nogil=True, cache=True, inline="always")
+@jit(inline="always")
 def _note_side(
     rows: np.ndarray, slot: int, side: int, confidence: np.float32, answered: np.float32, precision: np.float32,
     flow: np.float32,
@@ -193,7 +193,7 @@ def _note_side(
     rows[slot, side + at.BEST_PRECISION] = max(rows[slot, side + at.BEST_PRECISION], precision)
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def best_confidences(
     links: Links, rules: Compiled, anchors: np.ndarray, directions: np.ndarray, space: Walk
 ) -> np.ndarray:

@@ -5,11 +5,11 @@ track record for an entity is that of the *other* holders of its body, so no fac
 """
 
 import numpy as np
-from numba import njit
 
 from relatum.rules import tally as at
 from relatum.rules.links import Links, answers_of, edges_of, find, wide
 from relatum.rules.tally import ANCHOR, CANDIDATE, UNSEEN_WRONG, Tally, add_row, keep_three
+from relatum.runtime.compiling import jit
 
 HUB = 5_000  # a trait with more holders is no body, and an entity with more answers is no witness
 _LEAST_PROPOSING = 0.05  # confidence
@@ -21,14 +21,14 @@ def trait_keys(links: Links, rules: np.ndarray) -> np.ndarray:
     return np.unique((heads * len(links.sizes) + bodies)[(heads >= 0) & (bodies >= 0)])
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def is_forbidden(links: Links, forbidden: np.ndarray, entity: int, direction: int, body: int) -> bool:
     """The rule's head is the trait of being among the answers of (entity, direction)."""
     head = find(links.directions, links.first_groups[entity], links.first_groups[entity + 1], direction)
     return bool(find(forbidden, 0, len(forbidden), head * len(links.sizes) + body) >= 0)
 
 
-@njit(nogil=True, cache=True, inline="always")
+@jit(inline="always")
 def _note(rows: np.ndarray, slot: int, side: int, right: int, others: int, own: bool) -> None:
     """`own` tells that the rule's body has the relation of its head."""
     confidence = np.float32(right) / (np.float32(others) + UNSEEN_WRONG)
@@ -42,7 +42,7 @@ def _note(rows: np.ndarray, slot: int, side: int, right: int, others: int, own: 
         rows[slot, side + at.OWN] += confidence
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def by_anchor_traits(
     links: Links, forbidden: np.ndarray, anchor: int, direction: int, tally: Tally, widening: bool
 ) -> None:
@@ -80,7 +80,7 @@ def by_anchor_traits(
             _note(rows, slot, ANCHOR, right, sizes[trait] - 1, own)
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def count_traits(
     links: Links, forbidden: np.ndarray, anchor: int, direction: int, counts: np.ndarray, touched: np.ndarray
 ) -> np.ndarray:
@@ -99,7 +99,7 @@ def count_traits(
     return touched[:count]
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def propose_holders(links: Links, traits: np.ndarray, tally: Tally, column: int) -> None:
     """Give a row to the holders of the most telling of the counted `traits`, and add their promise to a column."""
     slots, entities, rows, size, stored, _, counts = tally[:7]
@@ -115,7 +115,7 @@ def propose_holders(links: Links, traits: np.ndarray, tally: Tally, column: int)
                     rows[slot, column] += confidence * confidence
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def by_candidate_traits(links: Links, anchor: int, direction: int, tally: Tally, chosen: np.ndarray) -> None:
     """Tally the rules whose body is a trait of a candidate, and its shared neighbours, after `count_traits`."""
     _, directions, _, ends, traits, sizes, degrees = links
@@ -143,7 +143,7 @@ def by_candidate_traits(links: Links, anchor: int, direction: int, tally: Tally,
         marks[ends[edge]] = 0
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def strongest(links: Links, forbidden: np.ndarray, tally: Tally, least_right: int, most: int) -> np.ndarray:
     """List up to `most` rules for each head trait that are right for `least_right` holders and a tenth of them all.
 

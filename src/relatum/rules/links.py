@@ -4,10 +4,9 @@ from collections.abc import Callable
 from typing import Any, NamedTuple, cast
 
 import numpy as np
-from numba import njit
 
 from relatum.data.graph import Graph
-from relatum.runtime.compiling import announce_compiling
+from relatum.runtime.compiling import jit
 
 wide = cast(Callable[[Any], int], np.int64)  # so that a compiled function is not compiled again for another width
 
@@ -28,7 +27,6 @@ class Links(NamedTuple):
 
     @classmethod
     def of(cls, graph: Graph) -> "Links":
-        announce_compiling()
         index = graph.answers
         owners, directions = np.divmod(index.keys, index.directions)
         first_groups = owners.searchsorted(np.arange(len(graph.entities) + 1))
@@ -62,7 +60,7 @@ class Links(NamedTuple):
         return queries, self.ends[np.arange(len(queries)) + shifts[queries]]
 
 
-@njit(nogil=True, cache=True, inline="always")
+@jit(inline="always")
 def find(values: np.ndarray, low: int, high: int, wanted: int) -> int:
     """Give the place of `wanted` in the ascending values[low:high], or -1."""
     stop = high
@@ -75,18 +73,18 @@ def find(values: np.ndarray, low: int, high: int, wanted: int) -> int:
     return low if low < stop and values[low] == wanted else -1
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def edges_of(links: Links, entity: int) -> tuple[int, int]:
     return links.first_edges[links.first_groups[entity]], links.first_edges[links.first_groups[entity + 1]]
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def answers_of(links: Links, entity: int, direction: int) -> np.ndarray:
     group = find(links.directions, links.first_groups[entity], links.first_groups[entity + 1], direction)
     return links.ends[:0] if group < 0 else links.ends[links.first_edges[group] : links.first_edges[group + 1]]
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _groups(links: Links, entities: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     first_groups, directions, groups = links.first_groups, links.directions, np.empty(len(entities), np.int64)
     for place, entity in enumerate(entities):
@@ -95,7 +93,7 @@ def _groups(links: Links, entities: np.ndarray, wanted: np.ndarray) -> np.ndarra
     return groups
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _has(links: Links, groups: np.ndarray, answers: np.ndarray) -> np.ndarray:
     first_edges, ends, found = links.first_edges, links.ends, np.empty(len(groups), np.bool_)
     for place, group in enumerate(groups):
@@ -103,7 +101,7 @@ def _has(links: Links, groups: np.ndarray, answers: np.ndarray) -> np.ndarray:
     return found
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _find_traits(links: Links) -> None:
     first_groups, directions, first_edges, ends, traits = links[:5]
     for group in range(len(directions)):

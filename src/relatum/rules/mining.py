@@ -7,7 +7,6 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from relatum.data.graph import run_starts
 from relatum.rules.links import Links, edges_of, find, wide
@@ -22,6 +21,7 @@ from relatum.rules.paths import (
     reversed_bodies,
 )
 from relatum.rules.walking import LONGEST, Reach, Trie, Walk, walk
+from relatum.runtime.compiling import jit
 from relatum.runtime.threads import mapped
 
 _PARTS = 8  # whatever the threads, so that the sums do not depend on them
@@ -123,7 +123,7 @@ def _best_of_each(relations: np.ndarray, merit: np.ndarray, most: int) -> np.nda
     return np.asarray(order[standing < most])
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _chain(links: Links, anchor: int, first_links: np.ndarray, chain: np.ndarray) -> None:
     """List the directions that join the anchor to each neighbour: chain[i] is (direction, next i), until -1."""
     count = 0
@@ -133,14 +133,14 @@ def _chain(links: Links, anchor: int, first_links: np.ndarray, chain: np.ndarray
             count += 1
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _unchain(links: Links, anchor: int, first_links: np.ndarray) -> None:
     low, high = edges_of(links, anchor)
     for edge in range(low, high):
         first_links[links.ends[edge]] = -1
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _propose(links: Links, trie: Trie, anchors: np.ndarray, reach: Reach, space: Walk) -> tuple[np.ndarray, np.ndarray]:
     """Give body x directions + direction for each rule that is ever right, and how often it is."""
     directions, found = space.by_direction.shape[1], {-1: 0}
@@ -165,7 +165,7 @@ def _propose(links: Links, trie: Trie, anchors: np.ndarray, reach: Reach, space:
     return keys, rights
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _count(
     links: Links, trie: Trie, first_rules: np.ndarray, heads: np.ndarray, anchors: np.ndarray, reach: Reach, space: Walk
 ) -> np.ndarray:

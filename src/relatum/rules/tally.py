@@ -3,7 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from relatum.runtime.compiling import jit
 
 # The columns, each with the size under which its values hardly differ from nothing. "Best" is by confidence.
 OF_PAIR = {
@@ -55,7 +56,7 @@ class Tally(NamedTuple):
         )  # fmt: skip
 
 
-@njit(nogil=True, cache=True, inline="always")
+@jit(inline="always")
 def add_row(slots: np.ndarray, entities: np.ndarray, rows: np.ndarray, size: np.ndarray, entity: int) -> int:
     slot: int = size[0]
     slots[entity], entities[slot], size[0] = slot, entity, slot + 1
@@ -64,7 +65,7 @@ def add_row(slots: np.ndarray, entities: np.ndarray, rows: np.ndarray, size: np.
     return slot
 
 
-@njit(nogil=True, cache=True, inline="always")
+@jit(inline="always")
 def keep_three(rows: np.ndarray, slot: int, column: int, value: np.float32) -> None:
     """Keep the three highest values, from `column` on."""
     first, second = rows[slot, column], rows[slot, column + 1]

@@ -9,9 +9,9 @@ from functools import partial
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from relatum.rules.links import Links
+from relatum.runtime.compiling import jit
 
 LONGEST = 6
 _ROOM = 1 << 20  # for the paths from one entity; the shortest are found first
@@ -70,7 +70,7 @@ class Walk(NamedTuple):
         )  # fmt: skip
 
 
-@njit(nogil=True, cache=True, error_model="numpy")
+@jit(error_model="numpy")
 def walk(links: Links, trie: Trie, root: int, anchor: int, reach: Reach, space: Walk) -> int:
     """Follow the bodies under `root`, and return the number of runs.
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-_PASSWORD = re.compile(r"(?i)(\b[a-z][\w+]+:/{1,2}[^\s:/@]*:)\S*(?=@)|([?&]\w*password=)[^&\s'\"]*")
+_PASSWORD = re.compile(r"(?i)(\b[a-z][\w+]+:/{1,2}[^\s:/@]*:)\S*(?=@)|(\b\w*password=)[^&\s'\"]*")
 
 
 class RelatumError(Exception):

@@ -1,9 +1,11 @@
 """Writing a file so that a failure at any moment leaves the old one whole."""
 
+import hashlib
 import os
+import re
 import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from relatum.runtime.errors import InputError, RelatumError
@@ -38,7 +40,7 @@ def replacing(path: Path) -> Iterator[Path]:
     """Yield a temporary file to write, which becomes `path` once it is safely on disk."""
     check_output(path)
     target = path.resolve()
-    temporary = target.with_name(f".relatum-{secrets.token_hex(6)}.partial")
+    temporary = target.with_name(f"{_hidden(target)}-{secrets.token_hex(4)}.partial")
     try:
         target.parent.mkdir(parents=True, exist_ok=True)
         temporary.touch()
@@ -53,4 +55,34 @@ def replacing(path: Path) -> Iterator[Path]:
             f"Could not write {path}: {error.strerror or error}. Any earlier file is unchanged."
         ) from error
     finally:
-        temporary.unlink(missing_ok=True)
+        with suppress(OSError):
+            temporary.unlink()
+
+
+@contextmanager
+def claimed(path: Path) -> Iterator[None]:
+    """Keep other runs away from an output and its checkpoints, and sweep up what a killed one left half written."""
+    from filelock import FileLock, Timeout
+
+    target = path.resolve()
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        (lock := FileLock(target.with_name(f"{_hidden(target)}.lock"))).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another run is training {path}. Wait for it to end, or write to another file.") from None
+    except OSError as error:
+        raise RelatumError(f"Could not write in {target.parent}: {error.strerror or error}.") from error
+    try:
+        for left in target.parent.glob(f"{_hidden(target)}-*.partial"):
+            left.unlink(missing_ok=True)
+        yield
+    finally:
+        with suppress(OSError):
+            os.unlink(lock.lock_file)
+        lock.release()
+
+
+def _hidden(target: Path) -> str:
+    """Name the temporary files of a model and of its checkpoints alike."""
+    model = re.sub(r"\.checkpoint[.\d]*$", "", target.name)
+    return f".relatum-{hashlib.sha256(os.fsencode(model)).hexdigest()[:12]}"

@@ -21,12 +21,18 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
-def thread_count(wish: int | None) -> int:
-    """By default, use every core that this process may run on."""
+def thread_count(wish: int | None, processes: int = 1) -> int:
+    """By default, use every core that this process may run on, or its share of them."""
     check_range("--threads", wish, 1, 1024, optional=True)
     if wish is not None:
         return int(wish)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return max(cores // processes, 1)
+
+
+def sharers() -> int:
+    """Give how many processes torchrun has started on this machine."""
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
 
 
 def share(count: int, part: int, parts: int) -> slice:

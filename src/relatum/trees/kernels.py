@@ -1,10 +1,11 @@
 """The loops over bits and bins."""
 
 import numpy as np
-from numba import njit
+
+from relatum.runtime.compiling import jit
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def mark(bits, rows, places, first):  # type: ignore[no-untyped-def]
     """Set bit `first + places[i]` of `rows[i]`, where neither is negative."""
     for i in range(len(rows)):
@@ -13,7 +14,7 @@ def mark(bits, rows, places, first):  # type: ignore[no-untyped-def]
             bits[rows[i], bit >> 6] |= np.uint64(1) << np.uint64(bit & 63)
 
 
-@njit(nogil=True, cache=True, inline="always")
+@jit(inline="always")
 def _gather(rows, bits, bins, any_bits, top_bins):  # type: ignore[no-untyped-def]
     for row in rows:
         words, levels = bits[row], bins[row]
@@ -23,7 +24,7 @@ def _gather(rows, bits, bins, any_bits, top_bins):  # type: ignore[no-untyped-de
             top_bins[column] = max(top_bins[column], levels[column])
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def carried(starts, rows, bits, bins):  # type: ignore[no-untyped-def]
     """Give for each run of `rows` the bits that any of them has, and their highest bins."""
     any_bits = np.zeros((len(starts) - 1, bits.shape[1]), np.uint64)
@@ -33,7 +34,7 @@ def carried(starts, rows, bits, bins):  # type: ignore[no-untyped-def]
     return any_bits, top_bins
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def passing(starts, rows, classes, count, bits, bins, column_starts):  # type: ignore[no-untyped-def]
     """Count by class the examples that pass each test. Example i has the rows `rows[starts[i]:starts[i + 1]]`.
 
@@ -69,7 +70,7 @@ def passing(starts, rows, classes, count, bits, bins, column_starts):  # type: i
     return counts
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def gains(counts, totals, least, costs, n_log_n):  # type: ignore[no-untyped-def]
     """Give each test's net gain, or -1 if a branch is too small, and its split's entropy; in bits an example."""
     size, found = totals.sum(), np.empty((2, counts.shape[1]))

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from numba import njit
 
 from relatum.rules.links import Links
+from relatum.runtime.compiling import jit
 
 COLUMNS = {
     "answers": 1, "degree": 1, "answers back": 1, "expected to have": 0.1, "expected more": 0.5, "vacancy": 0.01,
@@ -74,7 +74,7 @@ def _expectation(fitted: np.ndarray) -> np.ndarray:
     return np.asarray(np.clip(fitted, 0.003, 1) ** 1.5)
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _columns(
     links: Links, places: np.ndarray, weights: np.ndarray, entities: np.ndarray, wanted: np.ndarray
 ) -> np.ndarray:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 
 from relatum.completion.evidence import counts, likeness, opinion
 from relatum.completion.evidence.counts import Profiles
@@ -20,6 +19,7 @@ from relatum.rules import tally
 from relatum.rules.applying import highest
 from relatum.rules.links import Links
 from relatum.rules.rulebook import Rulebook, Seeds
+from relatum.runtime.compiling import jit
 
 KINDS = ("path rules", "rules with constants", "counts", "similar entities", "embedding")
 GRAPH_KINDS = KINDS[:3]
@@ -175,7 +175,7 @@ class Evidence:
         return self._usual[direction]
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _best_of_each(scores: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     queries, entities, count = np.empty(lengths.sum(), np.int64), np.empty(lengths.sum(), np.int64), 0
     for query in range(len(scores)):
@@ -185,7 +185,7 @@ def _best_of_each(scores: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, 
     return queries[:count], entities[:count]
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _swap_and_scale(columns: np.ndarray, swapped: np.ndarray, scales: np.ndarray) -> None:
     for row in range(len(columns)):
         if swapped[row]:

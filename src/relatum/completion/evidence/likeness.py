@@ -1,10 +1,10 @@
 """Votes of similar entities: do those that share the most traits with one end of a fact have its other end?"""
 
 import numpy as np
-from numba import njit
 
 from relatum.rules.applying import highest
 from relatum.rules.links import Links, answers_of, edges_of, wide
+from relatum.runtime.compiling import jit
 
 COLUMNS = {"closest voter": 0.03, "votes": 0.003, "votes by rank": 0.03, "typical likeness": 0.1}
 _PEERS, _TYPICAL = 64, 4
@@ -40,7 +40,7 @@ class Likeness:
             self._found[new] = True
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _find_peers(
     links: Links, weights: np.ndarray, norms: np.ndarray, entities: np.ndarray, peers: np.ndarray, cosines: np.ndarray
 ) -> None:
@@ -64,14 +64,14 @@ def _find_peers(
             peers[entity, rank], cosines[entity, rank] = touched[best[place]], values[best[place]]
 
 
-@njit(nogil=True, cache=True, inline="always")
+@jit(inline="always")
 def _vote(columns: np.ndarray, row: int, side: int, cosine: float, rank: int) -> None:
     columns[row, side, 0] = max(columns[row, side, 0], cosine)
     columns[row, side, 1] += cosine * cosine
     columns[row, side, 2] += np.float32(1) / np.float32(rank + 3)
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _votes(
     links: Links, peers: np.ndarray, cosines: np.ndarray, anchors: np.ndarray, directions: np.ndarray,
     candidates: np.ndarray,

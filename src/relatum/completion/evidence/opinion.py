@@ -6,11 +6,11 @@ hundred times as long as the ranking. So the rivals are a fixed panel of the dir
 
 import numpy as np
 import torch
-from numba import njit
 
 from relatum.data.graph import run_starts
 from relatum.embeddings.embedding import Embedding
 from relatum.rules.links import Links, answers_of
+from relatum.runtime.compiling import jit
 
 COLUMNS = {"score": 10, "among rivals": 10, "among new rivals": 10, "with vacancy": 10}
 _PANEL = 256
@@ -68,7 +68,7 @@ class Opinion:
         return self._panels[direction]
 
 
-@njit(nogil=True, cache=True)
+@jit()
 def _totals(
     links: Links, anchors: np.ndarray, direction: int, panel: np.ndarray, shares: np.ndarray, tops: np.ndarray,
     totals: np.ndarray, first: int,
@@ -83,7 +83,7 @@ def _totals(
         totals[1, first + row] = max(tops[row] + np.log(_sum(shares[row]) + 1e-30), _FLOOR)
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@jit(fastmath=True)
 def _sum(values: np.ndarray) -> np.float32:
     total = np.float32(0)
     for place in range(len(values)):
