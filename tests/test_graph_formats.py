@@ -3,7 +3,9 @@
 import bz2
 import gzip
 import itertools
+import os
 import re
+from contextlib import ExitStack
 
 import networkx as nx
 import numpy as np
@@ -205,7 +207,7 @@ def test_every_syntax_of_rdf_gives_facts_types_names_and_attributes(write, suffi
         quads = (ox.Quad(*quad.triple, ox.NamedNode(EX + "graph")) for quad in quads)
     content = TURTLE.encode() if suffix == "ttl" else ox.serialize(quads, format=syntax)
     data = relatum.read(write(bz2.compress(content) if "bz2" in suffix else content, f"graph.{suffix}"))
-    short = {tuple(re.sub(r".*[/#]|\d", "", name) for name in fact) for fact in facts_of(data)}
+    short = {tuple(re.sub(r".*[/#]|[\d.]", "", name) for name in fact) for fact in facts_of(data)}
     assert short == {
         ("ann", "knows", "bob"), ("ann", "knows", "cy"), ("bob", "livesIn", "oslo"), ("cy", "address", "_:anonymous"),
         ("_:anonymous", "city", "oslo"), ("Doctor", "subClassOf", "Person"),
@@ -361,3 +363,127 @@ def test_a_new_entity_is_judged_by_its_attributes(clinic):
 def test_a_graphs_attribute_can_be_the_label(clinic):
     assert relatum.train(clinic[0], target="colour", effort="low", folds=3, quiet=True).metrics["accuracy"] > 0.95
     assert len(relatum.features(clinic[0], quiet=True).memberships("drug")) == 400
+
+
+EDGES = "source,relation,target\n" + "".join(f"{a},r,{b}\n" for a, b in itertools.combinations("abcd", 2))
+NODES = "id,type,size\na,drug,big\nb,Drug,big\nc,drug,small\nd,gene,big\n"
+ROLES_CSV = ":START_ID,:END_ID,:TYPE\n1,2,K\n"
+
+
+def test_a_publishers_folder_gives_its_graph(write):
+    write("Gene::1\t[a]\t[b]\n", "d/entity2src.tsv")
+    folder = write("Gene::1\tbinds\tGene::2\n", "d/drkg.tsv").parent
+    assert facts_of(relatum.read(folder)) == {("Gene::1", "binds", "Gene::2")}
+    assert facts_of(relatum.read(write("relation,x_index,y_index\nr,0,1\n", "p/kg.csv").parent)) == {("0", "r", "1")}
+    kgx = write("subject\tedge_label\tobject\trelation\na\taffects\tb\tRO:1\n")
+    assert facts_of(relatum.read(kgx)) == {("a", "affects", "b")}
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "output"),
+    [("g.ttl", TURTLE, "new.nt"), ("roles.csv", ROLES_CSV, "new.neo4j.csv"), ("edges.csv", EDGES, "new_edges.tsv")],
+)
+def test_predictions_beside_the_data_do_not_become_facts(write, name, content, output):
+    folder = write(content, f"d/{name}").parent
+    before = facts_of(relatum.read(folder))
+    relatum.write(frame([("x", "r", "y")]).with_columns(score=1.0, probability=0.5), folder / output)
+    assert facts_of(relatum.read(folder)) == before
+
+
+@pytest.mark.parametrize("content", [EDGES, ROLES_CSV])
+def test_a_file_in_another_encoding_is_not_passed_over(write, content):
+    write(content, "d/edges.csv")
+    with pytest.raises(InputError, match="--encoding"):
+        relatum.read(write(f"{content}é,é,é\n".encode("cp1252"), "d/more_edges.csv").parent)
+
+
+def test_nodes_whose_ids_are_numbered_by_type(write):
+    write("id,name,type\n1,Ann,person\n1,Up,film\n", "d/nodes.csv")
+    edges = write("source,source_type,relation,target,target_type\n1,person,saw,1,film\n", "d/edges.csv")
+    assert described(relatum.read(edges)) == {"film:1": ("film", "Up", {}), "person:1": ("person", "Ann", {})}
+    with pytest.raises(InputError, match="nodes of several types"):
+        relatum.read(write("source,relation,target\n1,saw,1\n", "d/edges.csv"))
+
+
+def test_neo4j_files_as_saved(write, caplog):
+    write(
+        "id:ID\t:LABEL\t:LABEL\tdc:creator\tborn:date\tn:int\n1\tP\tQ\tu\t14/03/2020\tmany\n2\tP\t\tu\t\t1\n3\tR\t\t\t\t\n",
+        "n/people.tsv",
+    )
+    write(":START_ID,:END_ID,:TYPE\n", "n/r_header.csv")
+    write("x,y,z\n", "n/reviews.csv")
+    data = relatum.read(write("1,2,K\n" + ROLES_CSV, "n/r.csv").parent)
+    assert facts_of(data) == {("1", "K", "2")}
+    assert described(data)["1"] == (
+        "P",
+        None,
+        {"also": ["Q"], "born": ["2020-03-14 00:00:00.000"], "dc:creator": ["u"]},
+    )
+    assert "no number, such as 'many'" in caplog.text
+
+
+def test_rdf_literals_blank_nodes_and_a_file_cut_short(write):
+    start = TURTLE[: TURTLE.index(":ann")]
+    body = r""":a :r [ rdfs:seeAlso :b ] ; rdfs:label "\\U000AAAAA\n\U0010FFFF\u0001" ; :on "2020-01-02Z"^^xsd:date ."""
+    data = relatum.read(write(start + body, "g.n3"))
+    assert len(facts_of(data)) == 2
+    assert described(data)[EX + "a"][1:] == ("\\U000AAAAA\n\U0010ffff\x01", {"on": ["2020-01-02 00:00:00.000"]})
+    write(start + ":a :r [] .", "s/train.ttl")
+    assert len(relatum.read(write(start + ":b :r [] .", "s/test.ttl").parent).entities) == 4
+    cut = f'<r:RDF xmlns:r="http://www.w3.org/1999/02/22-rdf-syntax-ns#" xmlns="{EX}">\n<r:Description r:about="a">'
+    with pytest.raises(InputError, match="cut short"):
+        relatum.read(write(cut + '<p r:resource="b"/></r:Description>\n', "cut.rdf"))
+
+
+def test_with_tells_facts_from_nodes_and_refuses_the_rest(write):
+    edges = write(EDGES, "g.csv")
+    assert ("a", "id", "b") in facts_of(relatum.read(edges, also=write("a\tid\tb\n")))
+    for heading in ("name", "drug_id"):
+        assert described(relatum.read(edges, also=write(f"{heading},type\na,x\n", "n.csv")))["a"][0] == "x"
+    for other in (edges.parent, write("p(a, b).", "f.pl")):
+        with pytest.raises(InputError, match="--with takes one file"):
+            relatum.read(edges, also=other)
+
+
+@pytest.mark.skipif(not os.path.isdir("/dev/fd"), reason="no named pipes")
+def test_a_pipe_is_read_only_once(write):
+    with ExitStack() as opened:
+
+        def pipe(content):
+            out, into = os.pipe()
+            opened.callback(os.close, out)
+            os.write(into, content.encode())
+            os.close(into)
+            return f"/dev/fd/{out}"
+
+        data = relatum.read(write(EDGES, "g.csv"), also=[pipe("a,s,b\n"), pipe(NODES)])
+        assert ("a", "s", "b") in facts_of(data)
+        assert relatum.inspect(data)["types"] == {"drug": 3, "gene": 1}
+        assert len(relatum.read(pipe(NODES), target="size").entities) == 4
+
+
+def test_drop_and_target_on_a_graph_and_its_split(write, tmp_path):
+    write(NODES, "d/nodes.csv")
+    edges = write(EDGES, "d/edges.csv")
+    assert not relatum.read(edges, drop="Size").attributes
+    assert EX + "livesIn" not in relatum.read(write(TURTLE, "g.ttl"), drop="livesIn").relation_names.ids
+    relatum.split(edges, tmp_path / "s", valid=0.2, test=0.2)
+    for source in (edges, tmp_path / "s"):
+        assert described(relatum.read(source, target="drug.size"))["c"] == ("drug", None, {"size": ["small"]})
+    with pytest.raises(InputError, match=r"nodes\.csv would be read as part"):
+        relatum.split(write(EDGES, "bare.csv"), tmp_path / "s", valid=0.2, test=0.2, force=True)
+
+
+def test_a_few_new_entities_keep_their_categories(clinic):
+    new = {
+        "edges": frame([("p", "treats", "disease0"), ("q", "treats", "disease0")]),
+        "nodes": pl.DataFrame({"id": ["p", "q"], "type": "drug", "colour": ["tone 2", "tone 5"]}),
+    }
+    assert [clinic[2].predict(head=head, relation="binds", data=new)["tail"][0] for head in "pq"] == ["gene2", "gene5"]
+
+
+@pytest.mark.parametrize("text", ["host=h user=u password=hunter2", "u:hunter2@h/d"])
+def test_a_connection_string_that_is_no_url_is_not_echoed(text):
+    with pytest.raises(InputError, match="postgresql://") as error:
+        relatum.read(text)
+    assert "hunter2" not in str(error.value)

@@ -154,3 +154,42 @@ def test_quoted_names_read_back(write, names):
 def test_any_text_is_read_or_clearly_refused(write, pieces, suffix):
     with suppress(InputError):
         assert len(relatum.read(write("".join(pieces), f"fuzz.{suffix}")).types)
+
+
+def test_poppers_list_predicates_are_facts_with_variables(write):
+    path = write("head([H|_],H).\np(a,[b|[c]]).\n", "bk.pl")
+    assert facts_of(relatum.read(path)) == {("a", "p", "b"), ("a", "p", "c")}
+
+
+def test_srlearn_has_capitals_and_is_found_by_one_file(write):
+    facts = write("// who\nfriends(Alice, Bob).\n", "s/train_facts.txt")
+    write("cancer(Alice).\n", "s/train_pos.txt")
+    write("mode: friends(+Person, -Person).\n", "s/background.txt")
+    for source in (facts, facts.parent):
+        data = relatum.read(source)
+        assert facts_of(data) == {("Alice", "friends", "Bob")}
+        assert described(data)["Alice"] == ("Person", None, {"cancer": ["true"]})
+    assert facts_of(relatum.read(write("f(x)\tr\tg(y).\n", "facts.txt"))) == {("f(x)", "r", "g(y).")}
+
+
+def test_alephs_modes_name_the_types(write):
+    path = write(":- modeb(*, has(+train, -car)).\nhas(t1, c1).\n", "t.b")
+    assert relatum.inspect(path)["types"] == {"car": 1, "train": 1}
+
+
+def test_every_model_is_an_example_even_an_empty_one(write):
+    models = "".join(f"begin(model({i})). {fact} end(model({i})).\n" for i, fact in enumerate(["pos.", "neg.", ""]))
+    data = relatum.read(write("begin(background). end(background).\n" + models, "m.kb"), target="class")
+    assert described(data) == {
+        "0": ("model", None, {"class": ["pos"]}), "1": ("model", None, {"class": ["neg"]}), "2": ("model", None, {}),
+    }  # fmt: skip
+
+
+def test_a_label_with_many_classes_is_a_column(write):
+    data = relatum.read(write("".join(f"kind(e{i}, k{i % 4}).\n" for i in range(6)), "f.pl"), target="kind")
+    assert described(data)["e0"][2] == {"kind": ["k0"]}
+
+
+def test_a_script_beside_a_split_is_no_logic(write):
+    write("#!/usr/bin/perl\n", "s/prepare.pl")
+    assert facts_of(relatum.read(write("a\tr\tb\n", "s/train.txt").parent)) == {("a", "r", "b")}

@@ -66,14 +66,9 @@ class Attributes:
             if (coding := self.codings.get(column)) is None:
                 continue
             for attribute in attributes:
-                if coding.ranges and attribute.categories is None:
-                    texts = pl.Series(coding.ranges).gather(np.searchsorted(coding.cuts, attribute.values, "right"))
-                else:
-                    texts = attribute.texts()
-                tails = "[" * self.brackets + texts + "]" * self.brackets
-                yield pl.DataFrame(
-                    {"head": names.gather(attribute.holders), "relation": coding.relation, "tail": tails}
-                )
+                tails = "[" * self.brackets + _texts(attribute, coding) + "]" * self.brackets
+                rows = {"head": names.gather(attribute.holders), "relation": coding.relation, "tail": tails}
+                yield pl.DataFrame(rows).drop_nulls()
 
 
 def graph_of(rows: pl.DataFrame) -> Graph:
@@ -90,10 +85,20 @@ def _by_column(database: Database) -> dict[str, list[Attribute]]:
     return columns
 
 
+def _texts(attribute: Attribute, coding: Coding) -> pl.Series:
+    """Spell the values as `coding` does, even if the few rows of later data suggested another kind."""
+    if not coding.ranges:
+        return attribute.texts().str.strip_suffix(".0") if attribute.kind == "number" else attribute.texts()
+    is_text = attribute.kind == "category"
+    values = attribute.texts().cast(pl.Float64, strict=False).to_numpy() if is_text else attribute.values
+    texts = pl.Series(coding.ranges).gather(np.searchsorted(coding.cuts, values, "right"))
+    return texts.scatter(np.flatnonzero(np.isnan(values)), None)
+
+
 def _is_uniform(attribute: Attribute, database: Database) -> bool:
     """Tell if it says no more than the type does."""
-    members = database.members(int(database.types.codes(pl.Series([attribute.table]))[0]))
-    return len(attribute.holders) in (0, len(members)) and len(np.unique(attribute.values)) <= 1
+    members = database.members(database.entity_types[attribute.holders[0]]) if len(attribute.holders) else ()
+    return len(attribute.holders) == len(members) and len(np.unique(attribute.values)) <= 1
 
 
 def _ranges(attributes: list[Attribute]) -> tuple[list[float], list[str]]:

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from relatum.data.graph import ROLES
 from relatum.runtime.errors import InputError, listed, quoted
 
-# Each role's usual headings, the surest first: KGX files have both `predicate` and `relation`, and mean the former.
+# Each role's usual headings, the surest first: KGX files mean `predicate` or `edge_label`, not `relation`.
 _HEADINGS = {
     "head": "head subject source from src start sub subj h s x",
-    "relation": "predicate relation relationship metaedge interaction rel pred property edge type label r p",
+    "relation": "predicate edgelabel relation relationship metaedge interaction rel pred property edge type label r p",
     "tail": "tail object target to dst destination end obj t o y",
 }
 _VAGUE = {"property", "edge", "type", "label"}  # where two of these stand together, either may be the relation

@@ -59,7 +59,7 @@ def check_table_output(path: Path, inputs: Iterable[PathLike | None] = (), *, fo
     check_output(path, inputs)
     if not path.name.lower().endswith(tuple(WRITERS)):
         raise InputError(f"Cannot tell which format {path} should have. End its name in one of {', '.join(WRITERS)}.")
-    if has_content(path) and not force and not _holds_results(path):
+    if has_content(path) and not force and not holds_results(path):
         raise InputError(f"{path} exists, and holds no results of relatum's. Choose another name, or add --force.")
 
 
@@ -78,7 +78,7 @@ def write_program(text: str, path: Path, *, force: bool) -> None:
         temporary.write_bytes(text.encode())
 
 
-def _holds_results(path: Path) -> bool:
+def holds_results(path: Path) -> bool:
     with path.open(errors="replace", encoding="utf-8") as file:
         start = file.readline(1 << 16)
     if start.strip() == NTRIPLES_MARK or NEO4J_MARK in start:

@@ -9,7 +9,7 @@ from relatum.data.database import Database
 from relatum.formats.columns import MOST_TITLE_ROWS, heading_like
 from relatum.formats.delimited import quoted_throughout
 from relatum.formats.graphs.as_tables import node_table
-from relatum.formats.graphs.finding import NODES_FILE, PART_FILES
+from relatum.formats.graphs.finding import NODES_FILE, PART_FILES, find_file
 from relatum.formats.graphs.labels import NAMES_FILE
 from relatum.formats.results import NOT_IN_TSV, write_tsv
 from relatum.runtime.errors import InputError
@@ -32,6 +32,10 @@ def write_split(database: Database, folder: Path, *, force: bool) -> None:
     if (nodes := node_table(database)) is not None:
         tables["nodes"], paths["nodes"] = nodes, folder / "nodes.csv"
     _check_free(folder, paths, [source.name for source in database.sources], force)
+    for part, pattern in (("names", NAMES_FILE), ("nodes", NODES_FILE)):
+        is_foreign = part not in paths and not (part == "names" and already_there)
+        if is_foreign and (other := find_file(folder, pattern) if folder.is_dir() else None):
+            raise InputError(f"{other} would be read as part of this split. Move it, or choose another folder.")
     with ExitStack() as written:  # no file is renamed until all are written
         for part, table in tables.items():
             temporary = written.enter_context(replacing(paths[part]))

@@ -1,5 +1,6 @@
 """A graph with attributes as tables, so that an attribute can be predicted; and its nodes as one table, to write."""
 
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -21,11 +22,14 @@ def graph_tables(database: Database, name: str) -> dict[str, Cells]:
         tables[title] = replace(frame_cells(frame, title, name, "graph"), declared=declared)
 
     ids, types, several = database.entities.ids, database.types.ids, []
+    by_type = defaultdict(list)
+    for attribute in database.attributes:
+        by_type[attribute.table].append(attribute)
     for code, title in enumerate(types):
         members = database.members(code)
         columns = {"id": ids.gather(members), "display name": database.entities.labels.gather(members)}
         kinds = {"display name": "name"}
-        for attribute in (each for each in database.attributes if each.table == title):
+        for attribute in by_type[title]:
             if (np.diff(attribute.holders) == 0).any() or attribute.column in columns:
                 several.append(attribute)
             else:
@@ -34,11 +38,8 @@ def graph_tables(database: Database, name: str) -> dict[str, Cells]:
         add(title, pl.DataFrame(columns), Table(("id",), (), kinds))
     for attribute in several:
         frame = pl.DataFrame({"of": ids.gather(attribute.holders), "value": attribute.texts()})
-        add(
-            f"{attribute.table}_{attribute.column}",
-            frame,
-            Table((), (Link(("of",), attribute.table),), {"value": attribute.kind}),
-        )
+        declared = Table((), (Link(("of",), attribute.table),), {"value": attribute.kind})
+        add(f"{attribute.table}_{attribute.column}", frame, declared)
     for title, relation in zip(database.relation_names.display(), database.relations, strict=True):
         pairs, places = np.unique(database.entity_types[relation.rows], axis=0, return_inverse=True)
         for place, (first, second) in enumerate(pairs.tolist()):
@@ -54,20 +55,28 @@ def node_table(database: Database) -> pl.DataFrame | None:
     if not database.attributes and database.types.ids.to_list() == [UNTYPED]:
         return None
     types = database.types.ids.gather(database.entity_types).replace(UNTYPED, None)
-    table = pl.DataFrame({"type": types}).with_row_index("holder").with_columns(turn=pl.lit(0, pl.UInt32))
-    for heading, rows in _value_columns(database.attributes):
-        turns = rows.with_columns(turn=pl.int_range(pl.len(), dtype=pl.UInt32).over("holder"))
-        table = table.join(turns.rename({"value": heading}), on=["holder", "turn"], how="full", coalesce=True)
-    table = table.sort("holder", "turn")
-    return table.select(database.distinct_names().ids.gather(table["holder"]).alias("id"), pl.exclude("holder", "turn"))
+    columns = dict(_value_columns(database.attributes))
+    heights = np.ones(len(types), np.int64)
+    for rows in columns.values():
+        np.maximum.at(heights, rows["holder"].to_numpy(), rows["turn"].to_numpy() + 1)
+    starts, empty = heights.cumsum() - heights, types.clear(int(heights.sum()))
+    table = {
+        "id": database.distinct_names().ids.gather(np.arange(len(types)).repeat(heights)),
+        "type": empty.clone().scatter(starts, types),
+    }
+    for heading, rows in columns.items():
+        table[heading] = empty.clone().scatter(starts[rows["holder"]] + rows["turn"].to_numpy(), rows["value"])
+    return pl.DataFrame(table)
 
 
 def _value_columns(attributes: tuple[Attribute, ...]) -> Iterator[tuple[str, pl.DataFrame]]:
-    columns: dict[str, list[pl.DataFrame]] = {}
+    """Give each heading's holders and values, and which of its holder's values each is."""
+    kinds = Counter(column for column, _ in {(attribute.column, attribute.kind) for attribute in attributes})
+    columns = defaultdict(list)
     for attribute in attributes:
-        kinds = {other.kind for other in attributes if other.column == attribute.column}
-        rows = pl.DataFrame({"holder": attribute.holders.astype(np.uint32), "value": attribute.texts()})
-        columns.setdefault(f"{attribute.column if len(kinds) == 1 else attribute.name}:{attribute.kind}", []).append(
-            rows
-        )
+        name = attribute.column if kinds[attribute.column] == 1 else attribute.name
+        holders = attribute.holders.astype(np.int64)
+        turns = np.arange(len(holders)) - holders.searchsorted(holders)
+        rows = pl.DataFrame({"holder": holders, "turn": turns, "value": attribute.texts()})
+        columns[f"{name}:{attribute.kind}"].append(rows)
     return ((heading, pl.concat(frames)) for heading, frames in columns.items())

@@ -17,6 +17,7 @@ from relatum.formats.delimited import DelimitedFile, Row
 from relatum.formats.graphs.nodes import node_statements
 from relatum.formats.graphs.statements import Statements, categorical
 from relatum.formats.options import ReadOptions
+from relatum.formats.tables.cells import table_rows
 from relatum.formats.tabular import opened
 from relatum.runtime.errors import InputError, listed
 
@@ -27,6 +28,8 @@ _KINDS = {
     **dict.fromkeys(("int", "long", "float", "double", "short", "byte"), "number"), "boolean": "flag",
     **dict.fromkeys(("date", "datetime", "localdatetime"), "date"),
 }  # fmt: skip
+_STRUCTURE = "id", "start_id", "end_id", "type", "label", "ignore"
+_TYPES = {*_KINDS, *_STRUCTURE, "string", "char", "point", "time", "localtime", "duration", "vector"}
 
 
 class Field(NamedTuple):
@@ -38,7 +41,9 @@ class Field(NamedTuple):
     @classmethod
     def of(cls, heading: str) -> "Field":
         found = _FIELD.fullmatch(_APOC.get(heading.strip().lower(), heading.strip()))
-        return cls(found[1], found[2].lower(), bool(found[3]), found[4]) if found else cls(heading, "", False, None)
+        if not found or found[2].lower() not in _TYPES:  # as dc:title
+            return cls(heading.strip(), "", False, None)
+        return cls(found[1], found[2].lower(), bool(found[3]), found[4])
 
 
 def is_header(cells: Sequence[str]) -> bool:
@@ -63,7 +68,8 @@ def with_parts(headed: Sequence[Path], others: Sequence[Path]) -> dict[Path, lis
     """Give each file without a header to the header file whose name starts it, as `roles-header` does `roles-2`."""
     parts: dict[Path, list[Path]] = {path: [] for path in headed}
     for other in others:
-        fitting = [path for path in headed if "header" in path.name.lower() and other.name.startswith(_stem(path))]
+        starts = [path for path in headed if re.match(rf"{re.escape(_stem(path))}(?![a-z])", other.name)]
+        fitting = [path for path in starts if "header" in path.name.lower()]
         if fitting:
             parts[max(fitting, key=lambda path: len(_stem(path)))].append(other)
     return parts
@@ -76,7 +82,8 @@ def _stem(path: Path) -> str:
 def _of_rows(file: DelimitedFile, header: Row, first_line: int) -> Statements:
     fields = [Field.of(cell) for cell in header.cells]
     places = {field.kind: place for place, field in reversed([*enumerate(fields)])}
-    cells = file.frame(first_line, len(fields), list(range(len(fields)))).with_row_index().filter("filled")
+    cells = file.frame(first_line, len(fields), list(range(len(fields)))).with_row_index()
+    cells = table_rows(cells, file, header, header.cells)
     source = Source(file.name, f"{file.format}, for Neo4j", first_line > 1, {}, 0)
 
     def required(rows: pl.DataFrame, kind: str) -> pl.Series:
@@ -108,10 +115,11 @@ def _of_rows(file: DelimitedFile, header: Row, first_line: int) -> Statements:
 def _of_nodes(ids: pl.Series, rows: pl.DataFrame, fields: list[Field], source: Source) -> Statements:
     key = next(place for place, field in enumerate(fields) if field.kind == "id")
     columns, kinds = {":LABEL": pl.repeat(fields[key].space, len(ids), dtype=pl.String, eager=True)}, dict[str, str]()
+    if labelled := [str(place) for place, field in enumerate(fields) if field.kind == "label"]:
+        labels = rows.select(pl.concat_str(labelled, separator=";", ignore_nulls=True)).to_series()
+        columns[":LABEL"] = labels.str.extract_all("[^:;]+" if labels.str.starts_with(":").any() else "[^;]+")
     for field, cells in zip(fields, rows.drop("index", "filled"), strict=True):
-        if field.kind == "label":
-            columns[":LABEL"] = cells.str.extract_all("[^:;]+" if cells.str.starts_with(":").any() else "[^;]+")
-        elif field.kind not in ("id", "start_id", "end_id", "type", "ignore") and field.name and cells.count():
+        if field.kind not in _STRUCTURE and field.name and cells.count():
             columns[field.name] = cells.str.split(";") if field.many else _json_lists(cells)
             kinds |= {field.name: _KINDS[field.kind]} if field.kind in _KINDS else {}
     found = node_statements(ids, pl.DataFrame(columns), source, kinds, type_column=":LABEL")

@@ -8,15 +8,16 @@ import polars as pl
 
 from relatum.data.database import Source
 from relatum.formats.columns import plain_heading, roles_in
-from relatum.formats.graphs.statements import Statements
+from relatum.formats.graphs.statements import Statements, clashing_id
 from relatum.formats.options import ReadOptions
 from relatum.formats.tables.cells import read_cells
-from relatum.formats.tables.values import numbers, whole
+from relatum.formats.tables.values import categories, numbers, whole
 from relatum.formats.tables.wording import is_id
 from relatum.formats.tabular import Tabular
-from relatum.runtime.errors import InputError, listed
+from relatum.runtime.errors import InputError, listed, quoted
 
-_KEYS = "id", "index", "identifier", "key", "iri", "uri", "curie", "", "name"
+_SURE_KEYS = "id", "index", "identifier", "key", "iri", "uri", "curie"
+_KEYS = *_SURE_KEYS, "", "name"
 _TYPES = "type", "types", "kind", "category", "categories", "labels", "class"
 _NAMES = "name", "displayname", "title", "label"
 DECLARED = re.compile(r"(.+):(number|date|flag|category)")  # a heading with its kind, as relatum writes it
@@ -25,7 +26,15 @@ DECLARED = re.compile(r"(.+):(number|date|flag|category)")  # a heading with its
 def describes_nodes(rows: Sequence[Sequence[str]]) -> bool:
     """Tell by a table's top rows."""
     has_edges = any({"head", "tail"} <= roles_in(row).keys() for row in rows)
-    return not has_edges and any(_word(cell) in _KEYS[:-2] for row in rows for cell in row)
+    return not has_edges and any(map(_heads_nodes, rows))
+
+
+def _heads_nodes(row: Sequence[str]) -> bool:
+    words = [*map(_word, row)]
+    if len(row) == 3 and words[1] in _SURE_KEYS and not {words[0], words[2]} & {*_TYPES, *_NAMES}:
+        return False  # a fact, whose relation is called `id` or `key`
+    keys = [cell for cell in row if cell.isidentifier() and is_id(cell)]
+    return bool({*words} & {*_SURE_KEYS}) or keys == list(row[:1]) or words[0] == "name"
 
 
 def read_nodes(source: Tabular, linked: pl.Series, options: ReadOptions, name: str = "nodes") -> Statements:
@@ -35,6 +44,9 @@ def read_nodes(source: Tabular, linked: pl.Series, options: ReadOptions, name: s
     keys = [c for word in _KEYS for c in frame.columns if _word(c) == word] + [*filter(is_id, frame.columns)]
     keys += frame.columns[:1]
     readings = [(key, ids) for key in keys for ids in (frame[key], whole(frame[key]))]
+    kinds = _headed(frame.columns, _TYPES)
+    if kinds:  # the edges' ends may be named TYPE:ID
+        readings += [(key, frame[kinds] + ":" + ids) for key, ids in readings]
     key, ids = max(readings, key=lambda reading: linked.is_in(reading[1].implode()).sum())
     if len(linked) and len(frame) and not linked.is_in(ids.implode()).any():
         raise InputError(
@@ -44,6 +56,8 @@ def read_nodes(source: Tabular, linked: pl.Series, options: ReadOptions, name: s
         )
     if ids.null_count():
         raise InputError(f"{cells.place(ids.is_null().arg_true()[0])}: the {key!r} of this node is empty. Fill it.")
+    if kinds and ids.is_duplicated().any():
+        _check_one_type_each(pl.DataFrame({"id": ids, "type": frame[kinds], "label": ""}), cells.source.name)
     rest = frame.drop(key).select(_with_points(column, cells.decimal_commas) for column in frame.drop(key))
     return node_statements(ids, rest, replace(cells.source, table=None, columns={"id": key}))
 
@@ -57,11 +71,8 @@ def node_statements(
 ) -> Statements:
     """Find the name and the type among the columns, which hold text or lists of it. `|` parts several values."""
     kinds = dict(kinds or {})
-    usual_type, name_column = (
-        next((c for word in words for c in columns.columns if _word(c) == word and c != type_column), None)
-        for words in (_TYPES, _NAMES)
-    )
-    type_column = type_column or usual_type
+    name_column = _headed([c for c in columns.columns if c != type_column], _NAMES)
+    type_column = type_column or _headed(columns.columns, _TYPES)
     if name_column and not type_column and _word(name_column) != "name" and _repeats(columns[name_column]):
         type_column, name_column = (name_column if _word(name_column) == "label" else None), None
     elif not type_column:
@@ -81,11 +92,24 @@ def node_statements(
         rows = long(column, split=not declared).drop_nulls()
         values.append(rows.select("id", column=pl.lit(declared[1] if declared else column), value="value"))
     roles = {role: column for role, column in (("name", name_column), ("type", type_column)) if column}
+    types = long(type_column)
     return Statements(
         labels=long(name_column, split=False).rename({"value": "label"}).drop_nulls().sort("label"),
-        types=long(type_column).select("id", type=pl.col("value").str.strip_chars().replace("", None)),
+        types=types.select("id", type=categories(types["value"]).replace("", None)),
         values=pl.concat(values), kinds=kinds, sources=(replace(source, columns=source.columns | roles),),
     )  # fmt: skip
+
+
+def _check_one_type_each(nodes: pl.DataFrame, name: str) -> None:
+    if (clash := clashing_id(nodes)) is not None:
+        raise InputError(
+            f"{name} gives the id {quoted(clash)} to nodes of several types, and the edges do not tell them apart. "
+            "Give each node an id of its own or, if it is one node, list its types in one cell, as A|B."
+        )
+
+
+def _headed(headings: Sequence[str], words: Sequence[str]) -> str | None:
+    return next((heading for word in words for heading in headings if _word(heading) == word), None)
 
 
 def _word(heading: str) -> str:

@@ -1,5 +1,6 @@
 """What RDF means as a graph: literals are attributes, labels are display names, and `rdf:type` gives types."""
 
+import zlib
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -23,6 +24,7 @@ _OF_PROPERTIES = [
     *(_RDFS + name for name in ("domain", "range", "subPropertyOf", "isDefinedBy")),
     *(_OWL + name for name in ("inverseOf", "equivalentProperty", "imports", "versionIRI")),
 ]
+_OF_THINGS = [f"{_RDFS}seeAlso", f"{_OWL}sameAs", f"{_OWL}differentFrom"]  # a blank node with these is no scaffolding
 _KINDS = {
     r"integer|int|long|short|byte|decimal|float|double|gYear|\w+Integer|unsigned\w+": "number",
     "date|dateTime|dateTimeStamp": "date", "boolean": "flag",
@@ -44,6 +46,7 @@ def read_rdf(path: Path, options: ReadOptions, scope: str = "") -> Statements:
     values = literals.filter(~pl.col("relation").is_in(_LABELS)).with_columns(pl.col("relation").cast(pl.String))
     values = values.with_columns(column=_short_names(values["relation"], labels))
     ids = pl.concat([facts[role].unique() for role in ROLES]).unique().cast(pl.String)
+    ids = pl.concat([ids, types["id"]]).unique()
     ends = pl.DataFrame({"id": ids, "label": _local_names(ids)}).filter(pl.col("id") != pl.col("label"))
     others = {
         "types": len(types), "labels": len(literals) - len(values), "attribute values": len(values),
@@ -64,7 +67,8 @@ def _named(links: pl.DataFrame, literals: pl.DataFrame, scope: str) -> tuple[pl.
     if texts.str.contains(_UNLABELLED).any():  # those are numbered as they come
         terms = pl.concat(columns).unique(maintain_order=True)
         random = (texts := terms.cast(pl.String)).str.contains(_UNLABELLED)
-        texts = ("_:anonymous" + random.cum_sum().cast(pl.String)).zip_with(random, texts)
+        mark = zlib.crc32(texts.filter(~random).str.join().item().encode()) % 10**6  # another file's are other nodes
+        texts = (f"_:anonymous{mark:06}." + random.cum_sum().cast(pl.String)).zip_with(random, texts)
     names = texts.str.strip_prefix("<").str.strip_suffix(">")
     if scope:
         names = (f"_:{scope}." + names.str.slice(2)).zip_with(names.str.starts_with("_:"), names)
@@ -84,9 +88,7 @@ def _cut_up(literals: pl.DataFrame) -> pl.DataFrame:
     literals = literals.with_columns(mark=text.str.split('"').list.last())
     value = text.str.strip_suffix(pl.col("mark"))
     is_plain = ~text.str.contains("\\", literal=True)
-    decoded = (
-        pl.when(~is_plain).then(value.str.replace_all(r"\\U000([0-9A-F]{5})", "\ufffd")).str.json_decode(pl.String)
-    )
+    decoded = pl.when(~is_plain).then(value).str.json_decode(pl.String)  # pyoxigraph writes only JSON's escapes
     return literals.with_columns(
         value=pl.when(is_plain).then(value.str.strip_prefix('"').str.strip_suffix('"')).otherwise(decoded)
     )
@@ -102,7 +104,7 @@ def _without_scaffolding(links: pl.DataFrame) -> pl.DataFrame:
     relations = links.select(pl.col("relation").unique())
     if not relations.select(_is_vocabulary("relation").any()).item():
         return links
-    structural = relations.filter(_is_vocabulary("relation"))["relation"]
+    structural = relations.filter(_is_vocabulary("relation"), ~pl.col("relation").is_in(_OF_THINGS))["relation"]
     is_structural = pl.col("relation").is_in(structural.implode())
     is_blank = pl.col("head").cat.starts_with("_:")
     scaffolding = links.filter(is_structural & is_blank)["head"].unique().implode()

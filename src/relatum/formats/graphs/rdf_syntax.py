@@ -17,7 +17,7 @@ from relatum.runtime.threads import streamed
 
 SYNTAXES = {
     ".nt": "N_TRIPLES", ".ntriples": "N_TRIPLES", ".nq": "N_QUADS", ".nquads": "N_QUADS", ".ttl": "TURTLE",
-    ".turtle": "TURTLE", ".trig": "TRIG", ".rdf": "RDF_XML", ".owl": "RDF_XML", ".xml": "RDF_XML",
+    ".turtle": "TURTLE", ".n3": "TURTLE", ".trig": "TRIG", ".rdf": "RDF_XML", ".owl": "RDF_XML", ".xml": "RDF_XML",
 }  # fmt: skip
 OWN_BASE = "urn:relatum:/"  # of relative IRIs, and of the names that relatum writes if they are no IRIs
 _AT_ONCE = 50_000
@@ -34,6 +34,8 @@ def read_terms(path: Path, encoding: str | None) -> tuple[pl.DataFrame, pl.DataF
     import pyoxigraph
 
     texts = _checked(path, (text for _, text in text_pieces(path, encoding or _declared_encoding(path))))
+    if SYNTAXES[suffix_of(path)] == "RDF_XML":
+        texts = _checked_xml(path, texts)
     stream = io.BufferedReader(_Stream(texts), 1 << 16)
     syntax = getattr(pyoxigraph.RdfFormat, SYNTAXES[suffix_of(path)])
     if suffix_of(path) == ".owl" and not re.match(rb"\s*<[?!]|\s*<[\w:]+\s", stream.peek(1)):
@@ -71,26 +73,35 @@ def _declared_encoding(path: Path) -> str | None:
 
 
 def _checked(path: Path, texts: Iterable[bytes]) -> Iterator[bytes]:
-    """Refuse what would take the parser's whole memory or stack: entities within entities, and deep triple terms."""
-    entities: dict[bytes, int] = {}
+    """Refuse triple terms that would take the parser's whole stack."""
     depth = 0
-    for place, text in enumerate(texts):
-        if b"<!ENTITY" in text if SYNTAXES[suffix_of(path)] == "RDF_XML" else False:
-            for name, value in re.findall(rb"""<!ENTITY[\s%]*(\S+)\s+("[^"]*"|'[^']*')""", text):
-                entities[name] = len(value) + sum(entities.get(used, 0) for used in re.findall(rb"&([^;&]+);", value))
-                if entities[name] > _MOST_ENTITY_TEXT:
-                    raise InputError(
-                        f"{path} declares an XML entity of over {_MOST_ENTITY_TEXT:,} bytes, which is the limit. "
-                        "Export it again, without entities."
-                    )
-        for mark in re.findall(rb"<<\(|\)>>", text) if _has_triple_terms(text) else ():
+    for text in texts:
+        for mark in re.findall(rb"<<\(|\)>>", text) if b"(" in text and b"<<(" in text else ():  # one byte is quicker
             if (depth := max(depth + (1 if mark == b"<<(" else -1), 0)) > limits.NESTING:
                 raise InputError(f"{path} nests terms more than {limits.NESTING} deep, which is the limit.")
-        yield re.sub(rb"""^(<\?xml[^>]{0,99}?)\s+encoding=["'][\w-]+["']""", rb"\1", text) if not place else text
+        yield text
 
 
-def _has_triple_terms(text: bytes) -> bool:
-    return b"(" in text and b"<<(" in text
+def _checked_xml(path: Path, texts: Iterable[bytes]) -> Iterator[bytes]:
+    """Refuse entities that would take the whole memory, and a file that is cut short, which the parser accepts."""
+    entities: dict[bytes, int] = {}
+    closing = None
+    for place, text in enumerate(texts):
+        if not place:
+            text = re.sub(rb"""^(<\?xml[^>]{0,99}?)\s+encoding=["'][\w-]+["']""", rb"\1", text)  # it is UTF-8 by now
+            root = re.search(rb"<((?:\w+:)?RDF)\s", text[: 1 << 16])
+            closing = b"</" + root[1] if root else None
+        for name, value in re.findall(rb"""<!ENTITY[\s%]*(\S+)\s+("[^"]*"|'[^']*')""", text):
+            entities[name] = len(value) + sum(entities.get(used, 0) for used in re.findall(rb"&([^;&]+);", value))
+            if entities[name] > _MOST_ENTITY_TEXT:
+                raise InputError(
+                    f"{path} declares an XML entity of over {_MOST_ENTITY_TEXT:,} bytes, which is the limit. "
+                    "Export it again, without entities."
+                )
+        closing = None if closing and closing in text else closing
+        yield text
+    if closing:
+        raise InputError(f"{path} is cut short: it has no {closing.decode()}>. Copy or export it again.")
 
 
 class _Stream(io.RawIOBase):

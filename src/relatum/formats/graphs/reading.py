@@ -9,7 +9,7 @@ from relatum.data.graph import ROLES
 from relatum.data.names import Names
 from relatum.formats.delimited import DelimitedFile
 from relatum.formats.graphs import doubts, neo4j, openke
-from relatum.formats.graphs.coding import database_of
+from relatum.formats.graphs.coding import database_of, joinable
 from relatum.formats.graphs.edges import read_edges
 from relatum.formats.graphs.finding import GraphFiles, Parted, find_file
 from relatum.formats.graphs.labels import NAMES_FILE, read_labels
@@ -29,9 +29,10 @@ def read_graph(files: GraphFiles, options: ReadOptions, familiar: Names | None) 
     if options.schema is not None:
         raise InputError("--schema describes tables, and this data holds triples. Leave it out, or give a folder.")
     of_others = ReadOptions(encoding=options.encoding)
-    more_nodes = [item for item in options.also if _holds_nodes(item, of_others)]
+    also = [_rereadable(item, options.encoding) for item in options.also]
+    more_nodes = [item for item in also if _holds_nodes(item, of_others)]
     items = {part: [(item, options) for item in given] for part, given in files.parts.items()}
-    if more := [(item, of_others) for item in options.also if not any(item is nodes for nodes in more_nodes)]:
+    if more := [(item, of_others) for item in also if not any(item is nodes for nodes in more_nodes)]:
         items.setdefault("" if "" in items else "train", []).extend(more)
     found = {
         part: [
@@ -44,15 +45,17 @@ def read_graph(files: GraphFiles, options: ReadOptions, familiar: Names | None) 
     if not any(len(piece.triples) for piece in pieces):
         name = next((source.name for piece in pieces for source in piece.sources), "The data")
         raise InputError(f"{name} holds no facts. Each row needs a head, a relation and a tail.")
-    first = next(iter(found.values()))
+    parts = joinable({part: Statements.joined(each) for part, each in found.items()})
+    first = next(iter(parts))
+    described = [parts[first]]
     if nodes := [*files.nodes, *more_nodes]:
-        linked = linked_ids(piece.triples for piece in pieces)
-        first += [read_nodes(item, linked, of_others) for item in nodes]
+        linked = linked_ids(part.triples for part in parts.values())
+        described += [read_nodes(item, linked, of_others) for item in nodes]
     paths = [item for given in files.parts.values() for item in given if isinstance(item, Path)]
     names_file = find_file(paths[0].parent, NAMES_FILE) if paths else None
     if names_file := None if names_file in paths else names_file:
-        first.insert(0, Statements(labels=read_labels(names_file, options.encoding)))
-    database = database_of({part: Statements.joined(each) for part, each in found.items()})
+        described.insert(0, Statements(labels=read_labels(names_file, options.encoding)))
+    database = database_of(parts | {first: Statements.joined(described)}, familiar)
     database = replace(database, names_file=str(names_file) if names_file else None)
     _check(database, pieces, options, familiar)
     return database
@@ -73,6 +76,12 @@ def read_statements(item: Any, options: ReadOptions, name: str = "the frame", sc
         if options.header is not False and any(map(neo4j.is_header, top_rows(item, options))):
             return neo4j.read_neo4j(item, options)
     return read_edges(item, options, name)
+
+
+def _rereadable(item: Any, encoding: str | None) -> Any:
+    """A pipe gives its text only once, and a look at its header would use that up."""
+    is_pipe = isinstance(item, Path) and not item.is_file() and is_text(item) and not is_rdf(item)
+    return opened(item, len(ROLES), None, encoding) if is_pipe else item
 
 
 def _holds_nodes(item: Any, options: ReadOptions) -> bool:

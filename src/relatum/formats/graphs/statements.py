@@ -41,6 +41,13 @@ def linked_ids(triples: Iterable[pl.DataFrame]) -> pl.Series:
     return pl.concat(distinct).unique().cast(pl.String)
 
 
+def clashing_id(nodes: pl.DataFrame) -> str | None:
+    """Find a sign that each type has ids of its own: rows of two types share a number, or an id with two names."""
+    clashing = nodes.drop_nulls("type").filter(pl.col("type").n_unique().over("id") > 1)
+    apart = pl.col("id").str.contains(r"^\d+$") | (pl.col("label").n_unique().over("id") > 1)
+    return next(iter(clashing.filter(apart)["id"].sort()), None)
+
+
 def categorical(triples: pl.DataFrame) -> pl.DataFrame:
     """Each name is then held once, however many rows have it."""
     return triples.cast(pl.Categorical)

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from relatum.formats.logic.finding import is_alchemy, stated_truth
+from relatum.formats.logic.finding import holds_constants_only, is_alchemy, stated_truth
 from relatum.formats.logic.grammar import QUOTED, Compound, GrammarError, Quoted, parse_term, spelled
 from relatum.formats.text import read_text
 from relatum.runtime.errors import InputError, quoted
@@ -16,7 +16,8 @@ from relatum.runtime.progress import log
 
 Predicate = tuple[str, int]
 Row = tuple[str, ...]
-_PROLOG_COMMENT = re.compile(rf"({QUOTED})|%[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)")
+MODELS = "model", 1  # lists the examples of an ACE file, even those without a fact
+_PROLOG_COMMENT = re.compile(rf"({QUOTED})|(?:%|(?m:^)//)[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)")
 _ALCHEMY_COMMENT = re.compile(r'("[^"\n]*+")|//[^\n]*+|/\*(?s:.*?)(?:\*/|\Z)')
 _CLAUSE = re.compile(rf"""\s*+((?:[^.'"]++|{QUOTED}|['"]|\.(?!\s|\Z))*+)(\.)?""")
 _RULE = re.compile(rf"""((?:[^:?'"-]++|{QUOTED}|:(?!-)|\?(?!-)|-(?!->))*+)(?::-|\?-|-->)""")
@@ -36,6 +37,7 @@ class Facts:
     def read(self, path: Path, encoding: str | None) -> None:
         alchemy, text = is_alchemy(path), plain_text(path, encoding)
         skipped, model, stated = Counter[str](), None, stated_truth(path)
+        has_variables = not holds_constants_only(path)
         for start, clause, ended in _lines(text) if alchemy else _clauses(text):
             try:
                 if not ended:
@@ -46,13 +48,15 @@ class Facts:
                 mark = clause[0] if alchemy and clause[0] in "!?" else ""
                 term, rows = parse_term(clause[len(mark) :]), {"!": self.false, "?": self.unknown}.get(mark, self.true)
                 name, arguments = _predicate(term)
+                if name in ("begin", "end") and arguments == ["background"]:
+                    continue
                 if len(arguments) == 1 and isinstance(inner := arguments[0], Compound):
-                    if name in ("begin", "end") and inner.name in ("model", "background"):
+                    if name in ("begin", "end") and inner.name == "model":
                         model = self._next_model(name, inner, model)
                         continue
                     if name in ("pos", "neg"):
                         (name, arguments), rows = inner, self.true if name == "pos" else self.false
-                if not alchemy and stated is None and _has_variable(arguments):
+                if has_variables and _has_variable(arguments):
                     skipped["facts with variables (put quotes around a name that starts with a capital)"] += 1
                     continue
                 self._add(self.false if stated is False else rows, name, arguments, model)
@@ -76,6 +80,7 @@ class Facts:
             raise GrammarError("this does not match the last begin(model(...))")
         if verb == "begin":
             self.models.append(named)
+            self.true[MODELS].append((named,))
         return named if verb == "begin" else None
 
     def _add(self, rows: dict[Predicate, list[Row]], name: str, arguments: list[Any], model: str | None) -> None:

@@ -11,6 +11,7 @@ BARE = r"[-+]?(?:\w++(?:[-+./:]\w++)*+|\.\d++)"  # a hyphen within a name, as in
 _GRAMMAR = rf"""
     ?term: name "(" terms ")" -> compound
          | "[" terms? "]" -> sequence
+         | "[" terms "|" term "]" -> prefixed
          | "(" terms ")" -> sequence
          | name
     terms: term ("," term)*
@@ -96,6 +97,10 @@ def _parser() -> Any:
 
         def sequence(self, parts: list[Any]) -> list[Any]:
             return parts[0] if parts else []
+
+        def prefixed(self, parts: list[Any]) -> list[Any]:
+            first, rest = parts
+            return [*first, *rest] if isinstance(rest, list) else [*first, rest]
 
         def bare(self, parts: list[Any]) -> str:
             return str(parts[0])

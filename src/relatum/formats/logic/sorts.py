@@ -12,7 +12,9 @@ from relatum.formats.logic.finding import is_alchemy
 Position = tuple[Predicate, int]
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
 _ALCHEMY = re.compile(r"(?m)^[ \t*]*(\w+)\(([\w \t,!]+)\)[ \t]*$")
-_PROLOG = re.compile(r"\btype\(\s*(\w+)\s*,?\s*\(([\w\s,]+)\)\s*\)|\bmode:\s*(\w+)\(([-+#\w\s,]+)\)")
+_PROLOG = re.compile(
+    r"\btype\(\s*(\w+)\s*,?\s*\(([\w\s,]+)\)\s*\)|\bmode(?::|[hb]\([\w\s*]+,)\s*(\w+)\(([-+#\w\s,]+)\)"
+)
 _SHARED, _SPANNED = 0.5, 0.3  # of a position's constants that another must have; and of that one's, for numbers
 _COMPARED = 8  # positions for each constant
 
@@ -29,7 +31,7 @@ class Sort:
 
 
 def declared_types(paths: Iterable[Path], encoding: str | None) -> dict[Position, str]:
-    """Read `Friends(person, person)` of Alchemy, `type(in(pic, obj))` of ACE, and the like of Popper and srlearn."""
+    """Read `Friends(person, person)` of Alchemy, `type(in(pic, obj))` of ACE, and Popper's, srlearn's and Aleph's."""
     found: dict[Position, str] = {}
     for path in paths:
         for declaration in (_ALCHEMY if is_alchemy(path) else _PROLOG).findall(plain_text(path, encoding)):
@@ -53,12 +55,15 @@ def find_sorts(rows: Mapping[Predicate, list[Row]], declared: Mapping[Position, 
     def join(first: Position, second: Position) -> None:
         kept, gone = sorts[first], sorts[second]
         if kept is not gone and (kept.name == gone.name or not (kept.name and gone.name)):
-            kept.positions, kept.name = sorted(kept.positions + gone.positions), kept.name or gone.name
+            if len(kept.positions) < len(gone.positions):
+                kept, gone = gone, kept
+            kept.positions += gone.positions
+            kept.name = kept.name or gone.name
             kept.members |= gone.members
             sorts.update(dict.fromkeys(gone.positions, kept))
 
     by_name: dict[str, Position] = {}
-    for position in constants.keys() & declared.keys():
+    for position in sorted(constants.keys() & declared.keys()):
         join(by_name.setdefault(declared[position], position), position)
     for (large, small), shared in sorted(_overlaps(constants).items()):
         if large in numeric and small in numeric and (large[1] or small[1]):

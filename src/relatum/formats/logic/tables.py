@@ -1,6 +1,6 @@
 """Logic facts as linked tables: one for each type with its members' properties, and one for each relation."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
@@ -8,7 +8,7 @@ from typing import Any
 import polars as pl
 
 from relatum.data.schema import Link, Table
-from relatum.formats.logic.facts import Facts, Predicate, Row
+from relatum.formats.logic.facts import MODELS, Facts, Predicate, Row
 from relatum.formats.logic.finding import LogicFiles
 from relatum.formats.logic.sorts import Position, Sort, declared_types, find_sorts, name_sort
 from relatum.formats.options import ReadOptions
@@ -43,12 +43,13 @@ class _Tabulation:
         self._facts, self._source, self._target = facts, name, (target or "").casefold()
         predicates = sorted({p for rows in (facts.true, facts.false, facts.unknown) for p in rows if rows[p]})
         self._rows = {p: facts.true[p] + facts.false[p] + facts.unknown[p] for p in predicates}
+        self._arities = Counter(name for name, _ in predicates)
         self._sorts = find_sorts(self._rows, declared)
         distinct = list({id(sort): sort for sort in self._sorts.values()}.values())
         self._types = [sort for sort in distinct if not self._holds_values(sort, bool(target) or has_examples)]
         self._titles: dict[Sort, str] = {}
-        for sort in self._types:
-            sort.name = sort.name or ("model" if facts.models and sort.members <= {*facts.models} else "")
+        if facts.models:
+            self._sorts[MODELS, 0].name = self._sorts[MODELS, 0].name or MODELS[0]
         for sort in self._types:
             self._titles[sort] = _unused(name_sort(sort, facts.true), self._titles.values())
         self._owners = {sort: owner for sort in self._types if has_examples and (owner := self._owner(sort))}
@@ -73,6 +74,9 @@ class _Tabulation:
         if any(place == 0 for _, place in sort.positions):
             return False
         (predicate, _), *others = sort.positions
+        is_label = self._target.rpartition(".")[2] == predicate[0].casefold() and not self._facts.false[predicate]
+        if is_label and predicate[1] == 2 and not others:
+            return True
         few = len(sort.members) <= min(_MOST_CATEGORIES, max(2, len(self._rows[predicate]) / 2))
         return sort.numeric or (few and not others and (symbols_too or predicate[1] > 2))
 
@@ -83,9 +87,7 @@ class _Tabulation:
         return firsts.pop() if len(firsts) == 1 and sort not in firsts and not is_shared else None
 
     def _place(self, predicate: Predicate) -> None:
-        name = (
-            predicate[0] if sum(other == predicate[0] for other, _ in self._rows) == 1 else "{}_{}".format(*predicate)
-        )
+        name = predicate[0] if self._arities[predicate[0]] == 1 else "{}_{}".format(*predicate)
         sorts = [self._sorts[predicate, place] for place in range(predicate[1])]
         true, false, unknown = (
             self._named(rows[predicate], sorts) for rows in (self._facts.true, self._facts.false, self._facts.unknown)
@@ -98,12 +100,8 @@ class _Tabulation:
             for place, sort in enumerate(sorts) if sort not in self._titles
         }  # fmt: skip
         if len(places) == 1 and not values:
-            self._mark(
-                predicate,
-                name,
-                sorts[places[0]],
-                *([row[places[0]] for row in rows] for rows in (true, false, unknown)),
-            )
+            marked = ([row[places[0]] for row in rows] for rows in (true, false, unknown))
+            self._mark(predicate, name, sorts[places[0]], *marked)
             return
         roles = {_role(self._titles[sorts[p]], p, [sorts[q] for q in places].count(sorts[p])): p for p in places}
         if false and self._target in (name.casefold(), f"{name.casefold()}.holds"):
@@ -142,7 +140,7 @@ class _Tabulation:
         """A unary predicate is false of all others, unless some are said to be false: the others are then unknown."""
         if predicate in _VERDICTS and all(self._sorts.get((verdict, 0)) is sort for verdict in _VERDICTS):
             self._columns[sort].setdefault("class", {}).update(dict.fromkeys(true, predicate[0]))
-        elif name != self._titles[sort]:
+        elif name != self._titles[sort] and not (self._facts.models and predicate == MODELS):
             name = _unused(name, ["id", *self._columns[sort]])
             self._columns[sort][name] = (
                 dict.fromkeys(unknown) | dict.fromkeys(false, "false") | dict.fromkeys(true, "true")

@@ -59,9 +59,7 @@ def _file_cells(given: Path | DelimitedFile, table: str, delimiter: str | None, 
     headings = [""] * indexed + [cell.strip() for cell in header.cells]
     _check_headings(headings, f"{path}:{header.line}")
     cells = file.frame(header.line, len(headings), list(range(len(headings)))).with_row_index()[1:]
-    is_header = pl.all_horizontal(pl.col(str(place)).eq_missing(name or None) for place, name in enumerate(headings))
-    kept = cells.filter("filled", ~is_header)  # joined files repeat the header
-    kept = _without_footer(kept, file, header)
+    kept = table_rows(cells, file, header, headings)
     empty = len(cells) - int(cells["filled"].sum())
     source = Source(path, file.format, True, {}, len(kept), empty, header.line - 1, table=table)
     columns = [kept[str(place)].alias(name) for place, name in enumerate(headings)]
@@ -75,8 +73,10 @@ def _file_cells(given: Path | DelimitedFile, table: str, delimiter: str | None, 
     )  # fmt: skip
 
 
-def _without_footer(rows: pl.DataFrame, file: DelimitedFile, header: Row) -> pl.DataFrame:
-    """Leave out a last row of totals, or a closing remark. Warn of any other row that is too short."""
+def table_rows(cells: pl.DataFrame, file: DelimitedFile, header: Row, headings: list[str]) -> pl.DataFrame:
+    """Leave out empty rows, repeats of the header, and last totals or a remark. Warn of other rows that are short."""
+    is_header = pl.all_horizontal(pl.col(str(place)).eq_missing(name or None) for place, name in enumerate(headings))
+    rows = cells.filter("filled", ~is_header)
     short = [row for row in file.short_rows if row.width]
     if len(rows) > 1 and len(header.cells) > 1:
         first = rows[-1, "0"] or ""
@@ -88,13 +88,8 @@ def _without_footer(rows: pl.DataFrame, file: DelimitedFile, header: Row) -> pl.
             log.warning(f"{file.name}: the last row, {quoted(first)}, is no row of the table and is left out.")
             rows, short = rows[:-1], short[is_remark:]
     if short:
-        log.warning(
-            str(
-                file.error(
-                    short[0], "a row has too few cells", f"Its last are read as empty. Such rows: {len(short):,}."
-                )
-            )
-        )
+        outcome = f"Its last are read as empty. Such rows: {len(short):,}."
+        log.warning(str(file.error(short[0], "a row has too few cells", outcome)))
     return rows
 
 

@@ -26,7 +26,7 @@ from relatum.runtime.files import as_path
 from relatum.runtime.progress import log
 
 SOLE_FRAME = "table"
-_OTHER_DATA = re.compile(r"[^.~].*\.(zip|jsonl|parquet|feather)", re.IGNORECASE)
+_OTHER_DATA = re.compile(r"[^.~].*\.(zip|jsonl|parquet|feather|pl|kb|facts|nt|ttl)", re.IGNORECASE)
 
 
 def read_tables(source: Path | Mapping[str, Any], options: ReadOptions) -> Database:

@@ -29,6 +29,7 @@ _UNITS = r"^(?:[A-Z]{3} |[A-Z]{0,2}\p{Sc}\s?)|\s?[\p{Sc}%]| [A-Z]{3}$"
 _RESPELLINGS = (
     (r"^(?i:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? ", ""), (r"(\d)(?:st|nd|rd|th)\b", "$1"), (r"(?i)\bsept\b", "Sep"),
     (r"^(\d{4}-\d\d)$", "$1-01"), (r"^(\d\d?)([A-Za-z]{3})(\d+)", "$1-$2-$3"),
+    (r"^(\d{4}-\d\d-\d\d)(?:Z|[+-]\d\d:\d\d)$", "$1"),
 )  # fmt: skip
 _FEW, _GLANCE, _LATEST_SHORT_YEAR, _SPREADSHEET_1970 = 20, 500, 2039, 25_569
 
@@ -165,7 +166,7 @@ def guess_kind(column: pl.Series, decimal_commas: bool) -> Guess:
             elif serial or not _CODES.isdisjoint(name[-1:]) or distinct.str.contains(r"^0\d+$").any():
                 kind = ""
     elif glance.str.contains(r"\d").any() and "version" not in name and any(dates(glance, k).count() for k in _ORDERS):
-        kind, values, doubt = _date_reading(cells)
+        kind, values, doubt = date_reading(cells)
         if doubt:
             return Guess("ignore", doubt)
     if kind and _readable(values):
@@ -193,7 +194,7 @@ def _readable(values: pl.Series) -> bool:
     return values.null_count() <= MOST_UNREADABLE * len(values)
 
 
-def _date_reading(cells: pl.Series) -> tuple[str, pl.Series, str]:
+def date_reading(cells: pl.Series) -> tuple[str, pl.Series, str]:
     """Give the kind that reads the most cells, its values, and any reason not to trust it."""
     plain = dates(cells, "date")
     if not plain.null_count():
