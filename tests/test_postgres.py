@@ -91,3 +91,11 @@ def test_the_password_reaches_no_log_error_or_file(url, cli, tmp_path, caplog):
     said += [*traceback.format_exception(refusal.value), caplog.text]
     assert "s3cret" not in "".join(said)
     assert all(b"s3cret" not in path.read_bytes() for path in tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("url", ["postgresql://u:a@hunter2?b@h/d", "postgresql://h:5432/d?password=a@hunter2"])
+def test_the_end_of_a_password_is_never_taken_for_the_host(url, monkeypatch):
+    monkeypatch.setattr("sqlalchemy.create_engine", lambda *_, **__: pytest.fail("it tried to connect"))
+    with pytest.raises(InputError, match="write @ as %40") as error:
+        relatum.read(url)
+    assert "hunter2" not in str(error.value)

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -22,6 +22,19 @@ _LISTING = """
     AND has_schema_privilege(pg_namespace.oid, 'USAGE') AND has_table_privilege(pg_class.oid, 'SELECT')
     AND pg_class.oid NOT IN (SELECT objid FROM pg_depend WHERE deptype = 'e')
 """
+# SQLAlchemy's inspector puts a parent that lies in the default schema into its child's.
+_FOREIGN_KEYS = """
+    SELECT child_schema.nspname, child.relname, parent_schema.nspname, parent.relname,
+        array_agg(own.attname::text ORDER BY place), array_agg(named.attname::text ORDER BY place)
+    FROM pg_constraint CROSS JOIN unnest(conkey, confkey) WITH ORDINALITY AS pair(own, named, place)
+    JOIN pg_attribute own ON (own.attrelid, own.attnum) = (conrelid, pair.own)
+    JOIN pg_attribute named ON (named.attrelid, named.attnum) = (confrelid, pair.named)
+    JOIN pg_class child ON child.oid = conrelid JOIN pg_namespace child_schema ON child_schema.oid = child.relnamespace
+    JOIN pg_class parent ON parent.oid = confrelid
+    JOIN pg_namespace parent_schema ON parent_schema.oid = parent.relnamespace
+    WHERE contype = 'f' GROUP BY 1, 2, 3, 4, conname, parent.relispartition ORDER BY parent.relispartition, conname
+"""
+_STRAY_AT = re.compile(r"@[^/]*\?[^=]*@|[?&]\w*password=[^&]*@")  # the password's end would be taken for the host
 _FORM = "postgresql://USER:PASSWORD@HOST/DATABASE"
 
 
@@ -40,13 +53,12 @@ def postgres_cells(given: DatabaseUrl) -> dict[str, Cells]:
         raise InputError(
             f"The only URLs that relatum reads are {_FORM} and sqlite:///FILE. Download or export the data."
         )
-    imported("psycopg", "postgres", "Reading PostgreSQL")
-    sqlalchemy = imported("sqlalchemy", "postgres", "Reading PostgreSQL")
+    psycopg, sqlalchemy = (imported(name, "postgres", "Reading PostgreSQL") for name in ("psycopg", "sqlalchemy"))
     try:
         url = sqlalchemy.make_url(given.text)
     except (ValueError, sqlalchemy.exc.ArgumentError):
         url = None
-    if url is None or "@" in f"{url.host}{url.database}":
+    if url is None or "@" in f"{url.host}{url.database}" or _STRAY_AT.search(given.text):
         raise InputError(f"The URL is not of the form {_FORM}. In a password, write @ as %40.")
     schemas, tables = (url.normalized_query.get(name, ()) for name in ("schema", "table"))
     url = url.set(drivername="postgresql+psycopg").difference_update_query(["schema", "table"])
@@ -58,7 +70,7 @@ def postgres_cells(given: DatabaseUrl) -> dict[str, Cells]:
             connection.exec_driver_sql("SET LOCAL DateStyle = ISO; SET LOCAL TimeZone = UTC")
             chosen = _chosen(connection.exec_driver_sql(_LISTING).all(), schemas, tables, name)
             return _read(connection, sqlalchemy.inspect(connection), chosen, name)
-    except (sqlalchemy.exc.SQLAlchemyError, imported("psycopg", "postgres", "").Error) as error:
+    except (sqlalchemy.exc.SQLAlchemyError, psycopg.Error) as error:
         cause = " ".join(str(getattr(error, "orig", error)).split()[:60])
     raise InputError(f"Cannot read {name}: {cause}\nCheck the URL, that the server runs, and that the user may read.")
 
@@ -81,18 +93,18 @@ def _chosen(listing: list[Any], schemas: tuple[str, ...], tables: tuple[str, ...
 
 def _read(connection: Any, inspector: Any, chosen: dict[Named, str], name: str) -> dict[str, Cells]:
     keys = {(s, t): _trimmed(inspector.get_pk_constraint(t, s)["constrained_columns"]) for s, t in chosen}
+    links: dict[Named, dict[tuple[str, ...], Link]] = defaultdict(dict)
+    for row in connection.exec_driver_sql(_FOREIGN_KEYS):
+        child, parent, columns, on = row[:2], row[2:4], _trimmed(row[4]), _trimmed(row[5])
+        link = Link(columns, chosen.get(parent, parent[1]), on if keys.get(parent, on) != on else ())
+        links[child].setdefault(columns, link)
     tables = {}
     for (schema, table), title in chosen.items():
-        links: dict[tuple[str, ...], Link] = {}
-        for key in inspector.get_foreign_keys(table, schema, postgresql_ignore_search_path=True):
-            parent = key["referred_schema"] or inspector.default_schema_name, key["referred_table"]
-            on = _trimmed(key["referred_columns"])
-            link = Link(_trimmed(key["constrained_columns"]), chosen.get(parent, parent[1]))
-            links.setdefault(link.columns, replace(link, on=on) if keys.get(parent, on) != on else link)
         frame = _frame(connection, f"{identifier(schema)}.{identifier(table)}")
         if frame.width:
             cells = frame_cells(frame, title, f"{name}:{title}", "PostgreSQL")
-            tables[title] = replace(cells, declared=Table(keys[schema, table] or None, tuple(links.values())))
+            declared = Table(keys[schema, table] or None, tuple(links[schema, table].values()))
+            tables[title] = replace(cells, declared=declared)
     return tables
 
 
