@@ -477,7 +477,7 @@ def test_drop_and_target_on_a_graph_and_its_split(write, tmp_path):
 def test_a_few_new_entities_keep_their_categories(clinic):
     new = {
         "edges": frame([("p", "treats", "disease0"), ("q", "treats", "disease0")]),
-        "nodes": pl.DataFrame({"id": ["p", "q"], "type": "drug", "colour": ["tone 2", "tone 5"]}),
+        "nodes": pl.DataFrame({"id": ["p", "q"], "type": "drug", "Colour": ["tone 2", "tone 5"]}),
     }
     assert [clinic[2].predict(head=head, relation="binds", data=new)["tail"][0] for head in "pq"] == ["gene2", "gene5"]
 

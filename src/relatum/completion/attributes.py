@@ -4,8 +4,8 @@ Rules, the embedding and similar entities then use it like any other, but it is 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-from itertools import pairwise
+from dataclasses import dataclass, replace
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -62,13 +62,13 @@ class Attributes:
         return pl.concat([pl.DataFrame(schema=dict.fromkeys(ROLES, pl.String)), *self._rows(database, names)])
 
     def _rows(self, database: Database, names: pl.Series) -> Iterator[pl.DataFrame]:
+        in_any_case = {column.casefold(): coding for column, coding in self.codings.items()}
         for column, attributes in _by_column(database).items():
-            if (coding := self.codings.get(column)) is None:
+            if (coding := self.codings.get(column, in_any_case.get(column.casefold()))) is None:
                 continue
-            for attribute in attributes:
-                tails = "[" * self.brackets + _texts(attribute, coding) + "]" * self.brackets
-                rows = {"head": names.gather(attribute.holders), "relation": coding.relation, "tail": tails}
-                yield pl.DataFrame(rows).drop_nulls()
+            for whole in _joined(attributes):
+                tails = "[" * self.brackets + _texts(whole, coding) + "]" * self.brackets
+                yield pl.DataFrame({"head": names.gather(whole.holders), "relation": coding.relation, "tail": tails})
 
 
 def graph_of(rows: pl.DataFrame) -> Graph:
@@ -85,14 +85,23 @@ def _by_column(database: Database) -> dict[str, list[Attribute]]:
     return columns
 
 
+def _joined(attributes: list[Attribute]) -> Iterator[Attribute]:
+    """Join those that are coded alike, since a graph may have thousands of types."""
+    for _, group in groupby(attributes, lambda attribute: (attribute.kind, id(attribute.categories))):
+        alike = list(group)
+        holders, values = np.hstack([a.holders for a in alike]), np.hstack([a.values for a in alike])
+        yield replace(alike[0], holders=holders, values=values)
+
+
 def _texts(attribute: Attribute, coding: Coding) -> pl.Series:
     """Spell the values as `coding` does, even if the few rows of later data suggested another kind."""
     if not coding.ranges:
         return attribute.texts().str.strip_suffix(".0") if attribute.kind == "number" else attribute.texts()
-    is_text = attribute.kind == "category"
-    values = attribute.texts().cast(pl.Float64, strict=False).to_numpy() if is_text else attribute.values
-    texts = pl.Series(coding.ranges).gather(np.searchsorted(coding.cuts, values, "right"))
-    return texts.scatter(np.flatnonzero(np.isnan(values)), None)
+    if attribute.kind != "category":
+        return pl.Series(coding.ranges).gather(np.searchsorted(coding.cuts, attribute.values, "right"))
+    numbers = attribute.texts().cast(pl.Float64, strict=False)
+    ranges = _texts(replace(attribute, kind="number", values=numbers.to_numpy()), coding)
+    return ranges.zip_with(numbers.is_not_null(), attribute.texts())
 
 
 def _is_uniform(attribute: Attribute, database: Database) -> bool:

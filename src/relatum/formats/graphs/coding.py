@@ -45,7 +45,8 @@ def database_of(parts: Mapping[str, Statements], familiar: Names | None) -> Data
     types = Names.of(nodes["type"])
     database = replace(database, types=types, entity_types=types.codes(nodes["type"]))
     described = pl.concat([whole.values, others.select("id", column=pl.lit(OTHER_TYPES), value="type")])
-    kinds, wanted = {OTHER_TYPES: "category", **whole.kinds}, set(familiar.ids if familiar else ())
+    kinds = {OTHER_TYPES: "category", **whole.kinds}
+    wanted = {name.casefold() for name in familiar.ids} if familiar else set()
     return replace(database, attributes=tuple(_attributes(database, described, kinds, wanted)))
 
 
@@ -96,8 +97,8 @@ def _attributes(
     for (column,), rows in sorted(described.partition_by("column", as_dict=True).items()):
         cells = rows["value"].alias(column)
         kind, doubt = _kind(cells, kinds.get(column))
-        if kind == "ignore" and column in wanted and not doubt:  # among a few new nodes, any column is near-unique
-            kind = "category"
+        if kind == "ignore" and column.casefold() in wanted and not doubt:
+            kind = "category"  # among a few new nodes, any column is near-unique
         if doubt:
             log.warning(f"The attribute {column!r} {doubt}")
         if kind == "ignore":
