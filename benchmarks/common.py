@@ -11,6 +11,7 @@ from statistics import median
 import torch
 
 import relatum
+from relatum.embeddings.cluster import ALONE
 from relatum.embeddings.hardware import serial_torch
 from relatum.embeddings.settings import Wishes
 from relatum.embeddings.trainer import Trainer
@@ -36,12 +37,16 @@ class Split:
         self.entities, self.relations = len(self.everything.entities), len(self.everything.relations)
 
     def trainer(self, **wishes):
-        settings = Wishes(**wishes).settings_for(self.train)
-        return Trainer(self.entities, 2 * self.relations, settings, 0, THREADS, torch.device("cpu"))
+        return trainer_for(self.train, **wishes)
 
     def ranks(self, scorer, part):
         with serial_torch():
             return filtered_ranks(scorer, part, self.everything, THREADS)
+
+
+def trainer_for(graph, threads=THREADS, cluster=ALONE, device="cpu", **wishes):
+    settings = Wishes(**wishes).settings_for(graph)
+    return Trainer(len(graph.entities), 2 * len(graph.relations), settings, 0, threads, torch.device(device), cluster)
 
 
 def tensor(graph):

@@ -250,7 +250,7 @@ def test_typed_negatives_fit_their_relation(declared):
     pool = batch.candidates[: len(batch.uses)].tolist()
     for (_, direction, _), negatives in negatives_of(sampler, batch):
         seen = {types[answer] for _, its, answer in graph.queries() if its == direction}
-        assert negatives == {entity for entity in pool if types[entity] in seen} | set(batch.drawn)
+        assert negatives == {entity for entity in pool if types[entity] in seen} | set(batch.drawn.tolist())
 
 
 def test_bernoulli_corrupts_the_side_that_has_fewer_true_answers():

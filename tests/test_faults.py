@@ -96,7 +96,7 @@ def test_a_second_run_on_one_output_is_refused(earlier):
 
 
 def test_a_read_only_output_folder(cli, earlier, monkeypatch):
-    monkeypatch.setattr(os, "access", lambda *_, **__: False)  # root may write anywhere
+    monkeypatch.setattr(os, "access", lambda path, mode: mode != os.W_OK)  # root may write anywhere
     outcome = cli(*TRAIN, earlier)
     assert (outcome.status, "not a folder that you may write to" in outcome.err) == (2, True)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,7 @@ def read(
             file or frame is read as a table.
         also: More facts or nodes of a graph: a file or a frame, or a list of them. They join any training part.
     """
+    source = source() if isinstance(source, partial) else source  # read only now, so that no caller holds on to it
     drop = (drop,) if isinstance(drop, str) else tuple(drop)
     also = tuple(also) if isinstance(also, list | tuple) else (also,)
     options = ReadOptions(columns, header, delimiter, encoding, schema, drop, target is not None, target, also=also)

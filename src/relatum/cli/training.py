@@ -4,6 +4,7 @@ import logging
 import os
 import time as clock
 from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -128,8 +129,8 @@ def train(
         log.setLevel(logging.ERROR)  # the first process speaks for all
     began = clock.perf_counter()
     trained = relatum.train(
-        read(data, columns, header, delimiter, encoding, schema, drop, also, target), output, target=target,
-        model=model, effort=effort, seed=seed, threads=threads, quiet=quiet, dim=dim, epochs=epochs, batch=batch,
+        partial(read, data, columns, header, delimiter, encoding, schema, drop, also, target), output,
+        target=target, model=model, effort=effort, seed=seed, threads=threads, quiet=quiet, dim=dim, epochs=epochs, batch=batch,
         negatives=negatives, loss=loss, margin=margin, sampling=sampling, filtered=filtered, temperature=temperature,
         optimiser=optimiser, learning_rate=learning_rate, regulariser=regulariser, power=power, strength=strength,
         dropout=dropout, valid=valid, relations=relations or (), device=device,

@@ -22,7 +22,7 @@ class Material:
     train: Graph  # has only names that its facts use; attributes' values are among its facts
     valid: Graph
     own_hold_out: bool  # if so, `valid` has the codes of `train`, and is learned in the end
-    everything: Graph  # with any test part, so only for filtering the reported ranks: it must not shape the model
+    test: Graph  # only for filtering the reported ranks: it must not shape the model
     types: Types
 
 
@@ -43,7 +43,8 @@ def material_from(
         attributes, values = Attributes.of(database, everything)
         train = train.union(Graph(_labelled(values.entities, everything.entities), values.relations, values.facts))
         valid = Graph(train.entities, train.relations, valid.facts) if own_hold_out else valid
-    return Material(train, valid, own_hold_out, everything, Types.of(database, train.entities, attributes))
+    test = database.graph("test") if "test" in database.parts else valid.none()
+    return Material(train, valid, own_hold_out, test, Types.of(database, train.entities, attributes))
 
 
 def _labelled(names: Names, known: Names) -> Names:

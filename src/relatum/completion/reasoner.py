@@ -148,7 +148,8 @@ class Reasoner:
         order = self.evidence.first_order(anchors, directions)
         for direction in np.unique(directions).tolist():
             if (allowed := self.allowed(direction)) is not None:
-                order[np.ix_(directions == direction, ~allowed)] = -np.inf
+                for row in np.flatnonzero(directions == direction):
+                    np.copyto(order[row], -np.inf, where=~allowed)
         return order
 
     def _shortlists(

@@ -47,7 +47,7 @@ def _validated(
     train, valid, threads = material.train, material.valid, reranking.threads
     if not len(valid):
         return predictor
-    true = train.union(valid).union(material.everything)
+    true = train.union(valid).union(material.test)
     if fitted:
         valid = valid.where(~fitted.unranked.coded_as(valid.entities, valid.relations).contains(valid.facts))
     ranker = fitted.ranker if fitted and fitted.ranker else ranker_of(predictor.scorer(train), threads, device)

@@ -11,6 +11,7 @@ from relatum.data.names import Names
 from relatum.runtime.errors import InputError
 
 ROLES = ("head", "relation", "tail")
+_FEW = 10  # a graph that many times smaller is merged into another, which spares sorting both
 _CACHED = 1 << 15  # rows worked on at once, so that the steps between stay in the cache
 
 
@@ -86,7 +87,18 @@ class Graph:
     def union(self, other: "Graph") -> "Graph":
         """Keep these codes; the names that only `other` has come after them."""
         entities, relations = self.entities.extended(other.entities), self.relations.extended(other.relations)
-        return Graph.of(entities, relations, np.concatenate([self.facts, other.coded_as(entities, relations).facts]))
+        more, sizes = other.coded_as(entities, relations).facts, (len(relations), len(entities))
+        if _FEW * len(more) > len(self):
+            return Graph.of(entities, relations, np.concatenate([self.facts, more]))
+        check_size(entities, relations)
+        stored, wanted = _pack(self.facts.T, *sizes), _pack(more.T, *sizes)
+        places = stored.searchsorted(wanted)
+        new = stored.searchsorted(wanted, "right") == places
+        del stored
+        if not new.any():
+            return Graph(entities, relations, self.facts)
+        merged = np.insert(self.facts.reshape(-1), 3 * places[new].repeat(3), more[new].ravel())
+        return Graph(entities, relations, merged.reshape(-1, 3))
 
     def contains(self, facts: np.ndarray) -> np.ndarray:
         """Tell which rows of (head, relation, tail) codes are facts here."""
@@ -117,9 +129,13 @@ class Graph:
     @cached_property
     def answers(self) -> Answers:
         directions = 2 * len(self.relations)
-        keys, entities = np.divmod(np.sort(_pack(self.queries().T, directions, len(self.entities))), len(self.entities))
-        starts = run_starts(keys)
-        return Answers(directions, keys[starts], np.append(starts, len(keys)), entities.astype(np.int32))
+        heads, kinds, tails = self.facts.T
+        sides = (heads, 2 * kinds, tails), (tails, 2 * kinds + 1, heads)
+        keys = np.concatenate([_pack(side, directions, len(self.entities)) for side in sides])
+        keys.sort()
+        entities = np.remainder(keys, len(self.entities), out=np.empty(len(keys), np.int32), casting="unsafe")
+        starts = run_starts(np.floor_divide(keys, len(self.entities), out=keys))
+        return Answers(directions, keys[starts], np.append(starts, len(keys)), entities)
 
     def to_frame(self) -> pl.DataFrame:
         return self.named(self.facts)

@@ -46,8 +46,10 @@ class Names:
 
     def extended(self, other: "Names") -> "Names":
         """Keep these codes, and number the names that only `other` has after them."""
+        if other is self:
+            return self
         new = other.take(np.flatnonzero(self.codes(other.ids) < 0))
-        return Names(pl.concat([self.ids, new.ids]), pl.concat([self.labels, new.labels]))
+        return Names(pl.concat([self.ids, new.ids]), pl.concat([self.labels, new.labels])) if len(new) else self
 
     def codes(self, ids: pl.Series) -> np.ndarray:
         """Look up exact ids. An unknown one gives -1."""

@@ -74,8 +74,15 @@ def _term(a: tl.tensor, b: tl.tensor, x: tl.tensor, y: tl.tensor, KIND: tl.const
 
 @triton.jit
 def _forward(
-    queries: tl.tensor, candidates: tl.tensor, scores: tl.tensor, height: tl.tensor, width: tl.tensor, places: tl.tensor, KIND: tl.constexpr,
-    ROWS: tl.constexpr, COLUMNS: tl.constexpr,
+    queries: tl.tensor,
+    candidates: tl.tensor,
+    scores: tl.tensor,
+    height: tl.tensor,
+    width: tl.tensor,
+    places: tl.tensor,
+    KIND: tl.constexpr,
+    ROWS: tl.constexpr,
+    COLUMNS: tl.constexpr,
 ) -> None:
     """`queries` and `candidates` are transposed."""
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]
@@ -94,8 +101,17 @@ def _forward(
 
 @triton.jit
 def _backward(
-    queries: tl.tensor, candidates: tl.tensor, pulls: tl.tensor, gradient: tl.tensor, count: tl.tensor, others: tl.tensor, places: tl.tensor, KIND: tl.constexpr,
-    OF_QUERIES: tl.constexpr, ROWS: tl.constexpr, PLACES: tl.constexpr,
+    queries: tl.tensor,
+    candidates: tl.tensor,
+    pulls: tl.tensor,
+    gradient: tl.tensor,
+    count: tl.tensor,
+    others: tl.tensor,
+    places: tl.tensor,
+    KIND: tl.constexpr,
+    OF_QUERIES: tl.constexpr,
+    ROWS: tl.constexpr,
+    PLACES: tl.constexpr,
 ) -> None:
     """Give the gradient in the `count` rows of one side. `pulls` has a row of slopes for each of the other side."""
     rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)[:, None]

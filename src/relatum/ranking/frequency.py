@@ -8,14 +8,14 @@ from relatum.data.graph import Graph
 class FrequencyScorer:
     def __init__(self, graph: Graph) -> None:
         self.entities, self.directions = len(graph.entities), 2 * len(graph.relations)
-        _, directions, answers = graph.queries().T
-        keys, self._counts = np.unique(directions.astype(np.int64) * self.entities + answers, return_counts=True)
-        self._starts = keys.searchsorted(np.arange(self.directions + 1) * self.entities)
-        self._answers = keys % self.entities
+        relations, size = graph.facts[:, 1], np.min_scalar_type(len(graph.relations))
+        order, cuts = relations.astype(size).argsort(kind="stable"), np.bincount(relations, minlength=len(graph.relations)).cumsum()
+        self._tallies = [np.unique_counts(graph.facts[facts, side]) for facts in np.split(order, cuts[:-1]) for side in (2, 0)]
 
     def scores(self, anchors: np.ndarray, directions: np.ndarray) -> np.ndarray:
         distinct, places = np.unique(directions, return_inverse=True)
         rows = np.zeros((len(distinct), self.entities), np.float32)
-        for row, start, stop in zip(rows, self._starts[distinct], self._starts[distinct + 1], strict=True):
-            row[self._answers[start:stop]] = self._counts[start:stop]
+        for row, direction in zip(rows, distinct.tolist(), strict=True):
+            answers, counts = self._tallies[direction]
+            row[answers] = counts
         return rows[places]

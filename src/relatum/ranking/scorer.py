@@ -31,4 +31,4 @@ class NotANumberError(RelatumError):
 
 
 def queries_at_once(entities: int, most: int) -> int:
-    return min(max(_SCORES_AT_ONCE // entities // 16 * 16, 32), most)
+    return min(max(_SCORES_AT_ONCE // entities // 16 * 16, 32 if entities < 500_000 else 16), most)

@@ -9,6 +9,7 @@ from relatum.data.graph import Graph
 from relatum.rules.tally import UNSEEN_WRONG
 
 CONFIDENT = 0.7  # a relation stored wholly both ways shows about 0.8, once a fifth of its facts are held out
+_FACTS_AT_ONCE = 1 << 19
 GIVEAWAYS = "duplicate", "mirrored", "inverse"
 
 
@@ -43,11 +44,18 @@ def leakage(learned: Graph, held_out: Graph) -> dict[str, float]:
     It does if it is the same fact, or by a confident rule of one step. A fact counts once, under the first kind that
     applies. The graphs have the same codes.
     """
-    pairs, (heads, relations, tails) = Pairs(learned), held_out.facts.T
-    facts, directions = pairs.joining(heads, tails).nonzero()
+    heads, relations, tails = held_out.facts.T
+    width = 2 * len(learned.relations)
+    overlaps, joins = (csr_array((height, width), dtype=np.int32) for height in (width, len(held_out)))
+    parts = -(-len(learned) // _FACTS_AT_ONCE) or 1
+    own_parts = ((learned.facts[:, 0] ^ learned.facts[:, 2]) % parts).astype(np.min_scalar_type(parts))
+    for part in range(parts):  # a pair's facts are all in one
+        pairs = Pairs(learned.where(own_parts == part))
+        overlaps, joins = overlaps + pairs.overlaps, joins + pairs.joining(heads, tails)
+    facts, directions = joins.nonzero()
     kinds = np.where(learned.contains(held_out.facts), 0, len(GIVEAWAYS))
     if len(facts):
-        right, predictions = pairs.overlaps[directions, 2 * relations[facts]], pairs.overlaps.diagonal()[directions]
+        right, predictions = overlaps[directions, 2 * relations[facts]], overlaps.diagonal()[directions]
         confident = right >= CONFIDENT * (predictions + UNSEEN_WRONG)
         kind = np.where(directions % 2 == 0, 0, np.where(directions // 2 == relations[facts], 1, 2))
         np.minimum.at(kinds, facts[confident], kind[confident])

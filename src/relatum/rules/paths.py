@@ -42,6 +42,11 @@ class PathRules:
     def __len__(self) -> int:
         return len(self.relations)
 
+    @property
+    def sought(self) -> bool:
+        """False for `none`, as opposed to a search that found none."""
+        return self.reach.hub > 0
+
     def where(self, keep: np.ndarray) -> "PathRules":
         return replace(self, relations=self.relations[keep], bodies=self.bodies[keep], counts=self.counts[keep])
 

@@ -148,7 +148,9 @@ class Evidence:
         )
         np.concatenate(of_graph, axis=1, out=columns[:, :GRAPH_WIDTH])
         if self.learned and learned.any():
-            votes = self.learned.likeness.columns(self.links, *(column[learned] for column in sides[0]))
+            votes = np.zeros((np.count_nonzero(learned), 2, len(likeness.COLUMNS)), np.float32)
+            if self.rules.paths.sought:  # an embedding alone is judged without them
+                votes = self.learned.likeness.columns(self.links, *(column[learned] for column in sides[0]))
             opinions = [
                 self.learned.opinion.columns(self.links, *(column[learned] for column in (*side, stored, own[:, -1])))
                 for side, own in zip(sides, counted, strict=True)
