@@ -36,15 +36,21 @@ def run(arguments):
         print()
         heading("processes", "train, s", "test MRR")
         for count, command in ((1, RELATUM), (2, [*TORCHRUN, "-m", "relatum"])):
-            seconds, *_ = process(*command, "train", source, "--model", "ComplEx", "-o", model := Path(folder, "model"), "-q")
+            seconds, *_ = process(
+                *command, "train", source, "--model", "ComplEx", "-o", model := Path(folder, "model"), "-q"
+            )
             row(count, f"{seconds:.0f}", f"{relatum.load(model).evaluate(source, quiet=True).mrr:.3f}")
 
 
 def work(source, epochs):
     data, sent = relatum.read(source), []
-    graph, exchanged, summed = data.graph("train" if data.parts else None), Cluster.exchanged, Cluster.summed
-    Cluster.exchanged = lambda self, rows, out, back: sent.append(rows.nbytes * (1 - out[self.rank] / sum(out))) or exchanged(self, rows, out, back)
-    Cluster.summed = lambda self, tensor: sent.append(tensor.nbytes * 2 * (1 - 1 / self.size)) or summed(self, tensor)
+    graph, exchanging = data.graph("train" if data.parts else None), Cluster.exchanging
+
+    def counting(cluster, rows, out, back):
+        sent.append(rows.nbytes * (1 - out[cluster.rank] / sum(out)))
+        return exchanging(cluster, rows, out, back)
+
+    Cluster.exchanging = counting
     with joined(CPU) if "RANK" in os.environ else nullcontext((ALONE, CPU)) as (cluster, _):
         time.sleep(2)  # polars hands its memory back
         before, times = psutil.Process().memory_info().rss, []
@@ -56,7 +62,11 @@ def work(source, epochs):
             began = time.perf_counter()
             trainer.run_epoch(sampler, epoch, range(9))
             times.append(time.perf_counter() - began)
-        result = {"rate": len(graph) / median(times), "held": cluster.gathered(held), "sent": sum(sent) * cluster.size / sampler.steps / 2**20}
+        result = {
+            "rate": len(graph) / median(times),
+            "held": cluster.gathered(held),
+            "sent": sum(sent) * cluster.size / sampler.steps / 2**20,
+        }
         if cluster.rank == 0:
             print(json.dumps(result))
 

@@ -24,7 +24,9 @@ def generated(entities, facts, seed=0):
     ends[2 * PLANTED : 3 * PLANTED, 1] = ends[3 * PLANTED : 4 * PLANTED, 0]
     pairs = []
     for size, (first, second) in zip(sizes, ends, strict=True):
-        heads = np.where(random.random(size) < 0.8, random.integers(each, size=size), each * random.random(size) ** 3).astype(int)
+        heads = np.where(
+            random.random(size) < 0.8, random.integers(each, size=size), each * random.random(size) ** 3
+        ).astype(int)
         near = (heads // _COMMUNITY * _COMMUNITY + _COMMUNITY * random.random(size) ** 2).astype(int) % each
         hubs = ((each ** random.random(size)).astype(int) * 7919 + len(pairs)) % each
         pairs.append(np.c_[heads + first * each, np.where(random.random(size) < 2 / 3, near, hubs) + second * each])
@@ -41,7 +43,9 @@ def generated(entities, facts, seed=0):
     names = pl.select(pl.format("T{}::{}", pl.int_range(entities) // each, pl.int_range(entities))).to_series()
     rows, relations = np.concatenate(pairs), np.repeat(np.arange(len(pairs)), [len(rows) for rows in pairs])
     labels = pl.Series([f"r{number}" for number in range(len(pairs))])
-    frame = pl.DataFrame({"head": names.gather(rows[:, 0]), "relation": labels.gather(relations), "tail": names.gather(rows[:, 1])})
+    frame = pl.DataFrame(
+        {"head": names.gather(rows[:, 0]), "relation": labels.gather(relations), "tail": names.gather(rows[:, 1])}
+    )
     return frame.unique(maintain_order=True).sample(fraction=1, shuffle=True, seed=seed).head(facts)
 
 

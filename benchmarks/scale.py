@@ -28,20 +28,32 @@ def default_predictor(source, folder):
         trained, peak, _ = process(*RELATUM, "train", data, "-o", folder / "model")
         evaluated, _, out = process(*RELATUM, "evaluate", folder / "model", data, "--json", "--quiet")
         result = json.loads(out)
-        row(Path(data).name, f"{trained:.0f}", f"{peak:,.0f}", f"{evaluated:.0f}", f"{result['mrr']:.3f}", f"{result['baseline']['mrr']:.3f}")
+        row(
+            Path(data).name,
+            f"{trained:.0f}",
+            f"{peak:,.0f}",
+            f"{evaluated:.0f}",
+            f"{result['mrr']:.3f}",
+            f"{result['baseline']['mrr']:.3f}",
+        )
 
 
 def embedding_alone(source, folder):
     generated(*LARGE).write_csv(folder / "large.tsv", separator="\t")
     heading("ComplEx", "dim", "facts a second", "tables and optimiser state, MiB")
-    for name, graph in ((Path(source).name, relatum.read(source).graph("train")), ("large", relatum.read(folder / "large.tsv").graph())):
+    for name, graph in (
+        (Path(source).name, relatum.read(source).graph("train")),
+        ("large", relatum.read(folder / "large.tsv").graph()),
+    ):
         trainer = trainer_for(graph)
         state = sum(array.nbytes for array in trainer.arrays().values()) >> 20
         row(name, trainer.settings.dim, f"{facts_a_second(trainer, graph):,.0f}", f"{state:,}")
     del trainer, graph
     options = "--model", "ComplEx", "--epochs", 1
     seconds, peak, out = process(*RELATUM, "train", folder / "large.tsv", "-o", folder / "model", *options, "--json")
-    print(f"\n`train --epochs 1`: {seconds:.0f} s, peak {peak:,.0f} MiB, validation MRR {json.loads(out)['valid']['mrr']:.3f}")
+    print(
+        f"\n`train --epochs 1`: {seconds:.0f} s, peak {peak:,.0f} MiB, validation MRR {json.loads(out)['valid']['mrr']:.3f}"
+    )
 
 
 def run(arguments):

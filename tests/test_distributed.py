@@ -40,13 +40,14 @@ class Threads(Cluster):
         self.store.wait()
         return values
 
-    def summed(self, tensor):
-        return tensor.copy_(sum(self.gathered(tensor.clone())))
+    def summing(self, tensor):
+        total = sum(self.gathered(tensor.clone()))
+        return lambda: total
 
-    def exchanged(self, rows, sent, received):
+    def exchanging(self, rows, sent, received):
         runs = [theirs[self.rank] for theirs in self.gathered(rows.clone().split(list(sent)))]
         assert list(map(len, runs)) == list(received)
-        return torch.cat(runs)
+        return lambda: torch.cat(runs)
 
 
 def on_each(size, work):
@@ -60,7 +61,7 @@ def shard_of(embedding, cluster):
 
 @pytest.mark.parametrize("name", ["ComplEx", "RotatE", "TuckER"])
 @settings(max_examples=6)
-@given(seed=SEEDS, size=st.integers(2, 3), sampling=st.sampled_from(["batch", "uniform"]))
+@given(seed=SEEDS, size=st.sampled_from([2, 4]), sampling=st.sampled_from(["batch", "uniform"]))
 def test_a_shared_step_is_one_step_on_the_sum_of_the_gradients(name, seed, size, sampling):
     graph, start = random_graph(np.random.default_rng(seed), 20, 11, 2), random_embedding(name, 11, 4, 6, seed)
     chosen = Wishes(
@@ -113,6 +114,23 @@ def test_sharded_tiles_rank_as_the_plain_ranker_does(seed, size, name):
             size, lambda cluster: tiles.Tiles(shard_of(embedding, cluster), 1, cluster).ranks(asked.queries(), index)
         )
     assert np.array_equal(found, [filtered_ranks(embedding, asked, known, 1).ravel()] * size)
+
+
+def test_every_steps_gradient_arrives_exactly_once():
+    graph = random_graph(np.random.default_rng(0), 200, 30, 2)
+    chosen, uses = Wishes(dim=4, batch=16, negatives=3).settings_for(graph), np.zeros(30, int)
+
+    def epoch(cluster):
+        learner = trainer.Trainer(30, 4, chosen, 0, 1, CPU, cluster)
+
+        def count(gradient, *_):
+            np.add.at(uses, gradient.shared_rows.numpy() * 3 + cluster.rank, gradient.uses.numpy())
+
+        learner._tables["entities"].update = count
+        learner.run_epoch(learner.sampler(graph), 0, range(1))
+
+    on_each(3, epoch)
+    assert uses.tolist() == (2 * graph.degrees()).tolist()  # each end of a fact is once an anchor, and once an answer
 
 
 def test_a_large_tables_snapshot_is_a_file_that_saves_like_any_other(world, tmp_path, monkeypatch):

@@ -99,7 +99,7 @@ class Run:
             trained = Trained(validated, validated, interrupted=True)
         if not trained.interrupted or self._best is None:
             sums = torch.stack([weights.sum() for weights in trainer.embedding.weights.values()])
-            if not self._cluster.summed(sums).isfinite().all():
+            if not self._cluster.summing(sums)().isfinite().all():
                 raise NotANumberError
         self._strength, self._best_epochs = trainer.strength, validated.epochs
         return trained

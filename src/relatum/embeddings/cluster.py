@@ -1,10 +1,11 @@
 """The processes that train one embedding together, as `torchrun` starts them. One alone is a cluster too."""
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import partial
 from typing import Any
 
 import torch
@@ -14,6 +15,7 @@ from torch.distributed.rendezvous import rendezvous
 
 from relatum.runtime.errors import InputError, RelatumError
 
+Arrival = Callable[[], Tensor]  # waits for it
 _PATIENCE = timedelta(hours=1)  # for a process that is still reading
 _FOR_EVER = timedelta(days=365)
 _FINISHED = "finished"
@@ -31,19 +33,19 @@ class Cluster:
     def held(self, rows: int) -> int:
         return len(range(self.rank, rows, self.size))
 
-    def summed(self, tensor: Tensor) -> Tensor:
-        """Add up all the processes' tensors, in place."""
-        if self.size > 1:
-            with _as_one():
-                dist.all_reduce(tensor)
-        return tensor
-
-    def exchanged(self, rows: Tensor, sent: Sequence[int], received: Sequence[int]) -> Tensor:
-        """Send each process its run of the rows, and give the runs that they send back, in the order of their ranks."""
-        arrived = rows.new_empty(sum(received), rows.shape[1])
+    def summing(self, tensor: Tensor) -> Arrival:
+        """Start to add up all the processes' tensors, in place."""
+        if self.size == 1:
+            return lambda: tensor
         with _as_one():
-            dist.all_to_all_single(arrived.view(torch.uint8), rows.view(torch.uint8), list(received), list(sent))
-        return arrived
+            return partial(_arrived, dist.all_reduce(tensor, async_op=True), tensor)
+
+    def exchanging(self, rows: Tensor, sent: Sequence[int], received: Sequence[int]) -> Arrival:
+        """Start to send each process its run of the rows. Their runs arrive in the order of their ranks."""
+        arriving = rows.new_empty(sum(received), rows.shape[1])
+        as_bytes = arriving.view(torch.uint8), rows.view(torch.uint8)
+        with _as_one():
+            return partial(_arrived, dist.all_to_all_single(*as_bytes, [*received], [*sent], async_op=True), arriving)
 
     def gathered(self, value: Any) -> list[Any]:
         values = [value] * self.size
@@ -86,6 +88,12 @@ def joined(device: torch.device) -> Iterator[tuple[Cluster, torch.device]]:
         yield Cluster(rank, size, restarts > 0, store), device
     finally:
         dist.destroy_process_group()
+
+
+def _arrived(work: Any, tensor: Tensor) -> Tensor:
+    with _as_one():
+        work.wait()
+    return tensor
 
 
 @contextmanager

@@ -61,7 +61,9 @@ class DeviceSampler(Sampler):
         else:
             own, targets = anchors, torch.searchsorted(candidates, answers)
             uses.index_add_(0, targets, torch.ones_like(targets))
-        return Batch(own, directions[:: self.run].contiguous(), targets, candidates, offsets, uses, queries, draws)
+        return Batch(
+            own, directions[:: self.run].contiguous(), targets, candidates, offsets, uses, queries, draws, candidates
+        )
 
     def _keys(self, anchors: Tensor, directions: Tensor, answers: Tensor) -> Tensor:
         return (anchors * (2 * len(self._counts)) + directions) * self._entities + answers

@@ -31,9 +31,10 @@ class Batch(NamedTuple):
     uses: Tensor  # how many queries each candidate answers
     queries: Tensor  # numbers in `Graph.queries`
     drawn: Tensor  # the uniform draws
+    listed: Tensor  # the candidates again, on the sampler's device; the others may become places among borrowed rows
 
     def to(self, device: torch.device) -> "Batch":
-        return Batch._make([*(tensor.to(device) for tensor in self[:-2]), self.queries, self.drawn])
+        return Batch._make([*(tensor.to(device) for tensor in self[:-3]), *self[-3:]])
 
 
 class Sampler:
@@ -88,7 +89,7 @@ class Sampler:
         queries, size = batch.queries[shard].numpy(), len(batch.candidates)
         if not self._filtered and self._fits is None:
             return torch.empty(0, size, dtype=torch.bool)
-        candidates = batch.candidates[: len(batch.uses)].cpu().numpy()
+        candidates = batch.listed[: len(batch.uses)].numpy()
         marks = np.zeros((len(queries), size), bool)
         if self._fits is not None:  # uniform draws stay, or nothing would push the other types down
             fits = self._fits[:, self._types[candidates]] | np.isin(candidates, batch.drawn)
@@ -152,7 +153,7 @@ class Sampler:
         entities, runs = len(self._places), runs.astype(np.int64)
         draws = np.arange(entities) if self._draws is None else random.integers(entities, size=self._draws)
         arrays = _assemble(self._graph.facts, runs, draws, self._offsets, self._places, self.apart)
-        return Batch(*map(torch.from_numpy, (*arrays, runs.ravel(), draws)))
+        return Batch(*map(torch.from_numpy, (*arrays, runs.ravel(), draws, arrays[3])))
 
 
 @jit()

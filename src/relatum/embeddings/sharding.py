@@ -1,74 +1,110 @@
-"""Tables that several processes train. Each process takes a batch of its own, and knows those of all the others."""
+"""Tables that several processes train. Each process takes a batch of its own, and knows those of all the others.
 
+Rows and gradients travel while the next step is computed. So a gradient is applied one step late, and the rows that a
+step borrows lack the two steps before it.
+"""
+
+from collections import deque
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from relatum.embeddings.cluster import Cluster
+from relatum.embeddings.cluster import Arrival, Cluster
 from relatum.embeddings.portable import Gradient
 from relatum.embeddings.table import Table, Wanted
 
+_FEW = 3  # processes; among so few, to send each the whole gradient is cheaper than a ring of sums
+_STRIDE = 1 << 40  # parts the owners in a sorting key
 
-class ShardedTable(Table):
+
+class _Plan(NamedTuple):
+    """One step's traffic in one table."""
+
+    rows: Tensor  # held here, and to be updated: a run for each process that borrows them
+    uses: Tensor
+    lent: list[int]  # rows to each process
+    borrowed: list[int]  # rows from each
+
+
+class _Shared(Table):
+    def __init__(self, weights: Tensor, pace: float, optimiser: str, cluster: Cluster, precision: torch.dtype) -> None:
+        """Numbers travel in the `precision` of the products."""
+        super().__init__(weights, pace, optimiser)
+        self._precision, self._loans = precision, deque[Arrival]()
+        self._cluster, self._plans, self._late = cluster, deque[_Plan](), deque[tuple[_Plan, Arrival]]()
+
+    def collected(self, gradient: Gradient | None) -> Gradient | None:
+        if gradient is not None:
+            self._late.append((self._plans[0], self._sent(gradient, self._plans.popleft())))
+        if len(self._late) <= (gradient is not None):
+            return None
+        plan, arrival = self._late.popleft()
+        terms = arrival()
+        if not len(terms):
+            return None
+        return Gradient(plan.rows[:0], self.rows[:0], plan.rows, terms.unflatten(0, (-1, len(plan.rows))), plan.uses)
+
+    def _sent(self, gradient: Gradient, plan: _Plan) -> Arrival:
+        raise NotImplementedError
+
+    def _plan(self, rows: np.ndarray, uses: np.ndarray, lent: list[int], borrowed: list[int]) -> _Plan:
+        both = torch.from_numpy(np.stack([rows, uses.astype(np.int64)])).to(self.rows.device)
+        self._plans.append(_Plan(both[0], both[1], lent, borrowed))
+        return self._plans[-1]
+
+
+class ShardedTable(_Shared):
     """Holds one process's rows and their optimiser state. A step borrows rows, and sends their gradients back."""
 
-    def __init__(self, weights: Tensor, pace: float, optimiser: str, cluster: Cluster, precision: torch.dtype) -> None:
-        super().__init__(weights, pace, optimiser)
-        self._cluster, self._precision, self._stride = cluster, precision, 1 << 40
+    def prepare(self, wanted: Sequence[Wanted]) -> np.ndarray:
+        rank, size = self._cluster.rank, self._cluster.size
+        runs = []
+        for other, (rows, uses) in enumerate(wanted):
+            local, owners = np.divmod(rows, size)
+            runs.append(_merged(local[owners == rank], uses[owners == rank]))
+            if other == rank:
+                keys, places = np.unique(owners * _STRIDE + local, return_inverse=True)
+        borrowed = np.bincount(keys // _STRIDE, minlength=size).tolist()
+        rows, uses = map(np.concatenate, zip(*runs, strict=True))
+        plan = self._plan(rows, uses, [len(run) for run, _ in runs], borrowed)
+        lent = super().fetch(plan.rows, self.rows.new_empty(len(rows), self.rows.shape[1], dtype=self._precision))
+        self._loans.append(self._cluster.exchanging(lent, plan.lent, plan.borrowed))
+        return np.asarray(places)
 
-    def prepare(self, wanted: Sequence[Wanted]) -> None:
-        cluster, device = self._cluster, self.rows.device
-        needs = [_merged(self._by_owner(rows), uses) for rows, uses in wanted]
-        bounds = [keys.searchsorted(np.arange(cluster.size + 1) * self._stride) for keys, _ in needs]
-        mine = [slice(*cuts[cluster.rank : cluster.rank + 2]) for cuts in bounds]
-        keys, uses = (np.concatenate([need[i][part] for need, part in zip(needs, mine, strict=True)]) for i in (0, 1))
-        self._lent, self._uses = torch.from_numpy(np.stack([keys % self._stride, uses])).to(device)
-        self._sizes = [part.stop - part.start for part in mine], np.diff(bounds[cluster.rank]).tolist()
-        self._keys = torch.from_numpy(needs[cluster.rank][0]).to(device)
-        lent = super().fetch(self._lent, self.rows.new_empty(len(keys), self.rows.shape[1], dtype=self._precision))
-        self._borrowed = cluster.exchanged(lent, *self._sizes)
+    def begin(self) -> None:
+        self._borrowed = self._loans.popleft()()
 
     def fetch(self, rows: Tensor, out: Tensor) -> Tensor:
-        self._operations.gather(self._borrowed, self._places(rows), out)
+        self._operations.gather(self._borrowed, rows, out)
         return out
 
-    def collected(self, gradient: Gradient) -> Gradient:
-        places = gradient._replace(
-            own_rows=self._places(gradient.own_rows), shared_rows=self._places(gradient.shared_rows)
-        )
-        self._operations.add_up(places, self._borrowed)
-        terms = self._cluster.exchanged(self._borrowed, *self._sizes[::-1])
-        return Gradient(self._lent[:0], gradient.own[:0], self._lent, terms[None], self._uses)
-
-    def _by_owner(self, rows: np.ndarray) -> np.ndarray:
-        return np.asarray(rows % self._cluster.size * self._stride + rows // self._cluster.size)
-
-    def _places(self, rows: Tensor) -> Tensor:
-        """A batch's padding was not borrowed, and gets any row."""
-        keys = rows % self._cluster.size * self._stride + rows // self._cluster.size
-        return torch.searchsorted(self._keys, keys).clamp_(max=len(self._keys) - 1)
+    def _sent(self, gradient: Gradient, plan: _Plan) -> Arrival:
+        self._operations.add_up(gradient, self._borrowed)
+        return self._cluster.exchanging(self._borrowed, plan.borrowed, plan.lent)
 
 
-class ReplicatedTable(Table):
+class ReplicatedTable(_Shared):
     """Every process holds it whole, and takes the same step with the sum of their gradients."""
 
-    def __init__(self, weights: Tensor, pace: float, optimiser: str, cluster: Cluster) -> None:
-        super().__init__(weights, pace, optimiser)
-        self._cluster = cluster
+    def prepare(self, wanted: Sequence[Wanted]) -> np.ndarray:
+        self._plan(*_merged(*map(np.concatenate, zip(*wanted, strict=True))), [], [])
+        return wanted[self._cluster.rank % len(wanted)][0]
 
-    def prepare(self, wanted: Sequence[Wanted]) -> None:
-        rows, uses = _merged(*map(np.concatenate, zip(*wanted, strict=True)))
-        self._touched, self._uses = torch.from_numpy(np.stack([rows, uses])).to(self.rows.device)
-
-    def collected(self, gradient: Gradient) -> Gradient:
-        own, shared = (torch.searchsorted(self._touched, rows) for rows in (gradient.own_rows, gradient.shared_rows))
-        totals = self.rows.new_empty(len(self._touched), self.rows.shape[1])
+    def _sent(self, gradient: Gradient, plan: _Plan) -> Arrival:
+        own, shared = (torch.searchsorted(plan.rows, rows) for rows in (gradient.own_rows, gradient.shared_rows))
+        size = self._cluster.size
+        totals = self.rows.new_empty(
+            len(plan.rows), self.rows.shape[1], dtype=self._precision if size <= _FEW else None
+        )
         self._operations.add_up(gradient._replace(own_rows=own, shared_rows=shared), totals)
-        return Gradient(own[:0], totals[:0], self._touched, self._cluster.summed(totals)[None], self._uses)
+        if size > _FEW:
+            return self._cluster.summing(totals)
+        return self._cluster.exchanging(totals.repeat(size, 1), [len(totals)] * size, [len(totals)] * size)
 
 
 def _merged(rows: np.ndarray, uses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     distinct, places = np.unique(rows, return_inverse=True)
-    return distinct, np.bincount(places, uses).astype(np.int64)
+    return distinct, np.bincount(places, uses)

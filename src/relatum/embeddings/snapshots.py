@@ -37,7 +37,7 @@ def assembled(
         for first in range(0, -(-entities // size), step):
             own = table[first : first + step]
             padded = torch.cat([own, own.new_zeros(step - len(own), own.shape[1])]).to(device)
-            arrived = cluster.exchanged(padded, [step] + [0] * (size - 1), [step * (cluster.rank == 0)] * size)
+            arrived = cluster.exchanging(padded, [step] + [0] * (size - 1), [step * (cluster.rank == 0)] * size)()
             yield arrived.view(size, -1, own.shape[1]).transpose(0, 1).flatten(0, 1)[: entities - first * size].cpu()
 
     if cluster.rank == 0:

@@ -1,5 +1,6 @@
 """One training step: each thread takes a shard of the queries, and then a share of the rows to update."""
 
+from collections.abc import Sequence
 from contextlib import nullcontext
 from functools import partial
 
@@ -44,24 +45,33 @@ class Step:
 
     def __call__(self, batch: Batch, rate: float, strength: float, steps: int) -> None:
         self._dropout.advance()
+        self._entities.begin()
         self._team.run(partial(self._differentiate, batch, strength))
         shared, none = self._candidate_gradients, batch.uses[:0]
         own, relations = self._own[: len(batch.own)], self._relation_rows[: len(batch.relations)]
-        of_entities = Gradient(batch.own, own, batch.candidates[: len(batch.uses)], shared, batch.uses)
-        of_relations = Gradient(batch.relations, relations, none, relations[None, :0], none)
-        updates = [
-            (self._entities, of_entities, self._descent(rate, strength * self._layout.entity.penalised, steps)),
-            (self._relations, of_relations, self._descent(rate, strength * self._relation_share(), steps)),
+        gradients = [
+            Gradient(batch.own, own, batch.candidates[: len(batch.uses)], shared, batch.uses),
+            Gradient(batch.relations, relations, none, relations[None, :0], none),
         ]
-        for table, terms in zip(self._shared.values(), self._shared_gradients, strict=True):
-            rows = torch.arange(len(table.rows), device=terms.device)
-            updates.append((table, Gradient(none, terms[0, :0], rows, terms, rows), Descent(rate, 0, 2, 1, steps)))
+        for terms in self._shared_gradients:
+            rows = torch.arange(terms.shape[1], device=terms.device)
+            gradients.append(Gradient(none, terms[0, :0], rows, terms, rows))
+        self.update(gradients, rate, strength, steps)
 
-        updates = [(table, table.collected(gradient), descent) for table, gradient, descent in updates]
+    def update(self, gradients: Sequence[Gradient] | None, rate: float, strength: float, steps: int) -> None:
+        """Without gradients, apply only those that are still on their way."""
+        tables = self._entities, self._relations, *self._shared.values()
+        descents = [
+            self._descent(rate, strength * self._layout.entity.penalised, steps),
+            self._descent(rate, strength * self._relation_share(), steps),
+            *[Descent(rate, 0, 2, 1, steps)] * len(self._shared),
+        ]
+        due = [table.collected(gradients[place] if gradients else None) for place, table in enumerate(tables)]
 
         def update(part: int) -> None:
-            for table, gradient, descent in updates:
-                table.update(gradient, descent, part, self._team.size)
+            for table, gradient, descent in zip(tables, due, descents, strict=True):
+                if gradient is not None:
+                    table.update(gradient, descent, part, self._team.size)
 
         self._team.run(update)
 

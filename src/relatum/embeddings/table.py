@@ -26,15 +26,19 @@ class Table:
         self.means = torch.zeros_like(self.rows if optimiser == "adam" else self.rows[:0])
         self._pace, self._operations = pace, operations(weights.device)
 
-    def prepare(self, wanted: Sequence[Wanted]) -> None:
-        """Hear which rows each of several processes will fetch in a step."""
+    def prepare(self, wanted: Sequence[Wanted]) -> np.ndarray:
+        """Hear which rows each of several processes wants in a coming step. Give the numbers to fetch this one's by."""
+        return wanted[0][0]
+
+    def begin(self) -> None:
+        """Wait for the rows of the next step that was prepared."""
 
     def fetch(self, rows: Tensor, out: Tensor) -> Tensor:
         self._operations.gather(self.rows, rows, out)
         return out
 
-    def collected(self, gradient: Gradient) -> Gradient:
-        """Give what all processes found of the gradient in the rows that are held here."""
+    def collected(self, gradient: Gradient | None) -> Gradient | None:
+        """Take this process's gradient, and give any that is now due in the rows that are held here."""
         return gradient
 
     def update(self, gradient: Gradient, descent: Descent, part: int, parts: int) -> None:

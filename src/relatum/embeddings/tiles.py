@@ -84,9 +84,11 @@ class Tiles:
             return work(queries[some], ((f, kernel.scores(vectors, table[f : f + width]).sub_(bars)) for f in firsts))
 
         results = mapped(of_block, range(0, len(order), height), self.threads if table.is_cpu else 1)
-        return np.asarray(self.cluster.summed(torch.cat(results)).cpu().numpy()[order.argsort()])
+        return np.asarray(self.cluster.summing(torch.cat(results))().cpu().numpy()[order.argsort()])
 
     def _rows(self, entities: np.ndarray) -> Tensor:
         table, held = self.embedding.entity_rows, np.flatnonzero(entities % self.cluster.size == self.cluster.rank)
         places, local = torch.from_numpy(np.stack([held, entities[held] // self.cluster.size])).to(self._device)
-        return self.cluster.summed(table.new_zeros(len(entities), table.shape[1]).index_copy_(0, places, table[local]))
+        return self.cluster.summing(
+            table.new_zeros(len(entities), table.shape[1]).index_copy_(0, places, table[local])
+        )()

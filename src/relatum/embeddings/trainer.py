@@ -1,7 +1,8 @@
 """The one trainer: the tables, and an epoch of steps over them."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain, pairwise
 
 import numpy as np
 import torch
@@ -41,7 +42,10 @@ class Trainer:
         of_others, own = of_entities, random
         if cluster.size > 1:
             of_entities = partial(ShardedTable, cluster=cluster, precision=self.precision)
-            of_others, own = partial(ReplicatedTable, cluster=cluster), np.random.default_rng([seed, 7, cluster.rank])
+            of_others, own = (
+                partial(ReplicatedTable, cluster=cluster, precision=self.precision),
+                np.random.default_rng([seed, 7, cluster.rank]),
+            )
         self._tables = {
             name: kind(weights.drawn(source, rows).to(device), weights.pace, settings.optimiser)
             for name, (kind, weights, source, rows) in {
@@ -77,11 +81,17 @@ class Trainer:
             Team(int(max(shards, 1)) if self._device.type == "cpu" else 1) as team,
         ):
             step = Step(self._model, self._tables, settings, sampler, self.precision, team, masks)
-            for index, together in enumerate(zip(*[batches] * size, strict=True)):
+            for index, batch in enumerate(batches if size == 1 else self._own_batches(batches)):
                 left = (epochs.stop - epoch - index * size / sampler.steps) / len(epochs)
-                batch = together[0] if size == 1 else self._prepared(together)
-                step(batch, settings.learning_rate * left, self.strength, epoch * sampler.steps // size + index + 1)
+                pace = settings.learning_rate * left, self.strength, epoch * sampler.steps // size + index + 1
+                step(batch, *pace)
                 after_step(size)
+            step.update(None, *pace)
+
+    def _own_batches(self, batches: Iterator[Batch]) -> Iterator[Batch]:
+        """Each is prepared a step before its turn."""
+        prepared = map(self._prepared, zip(*[batches] * self._cluster.size, strict=True))
+        return (batch for batch, _ in pairwise(chain(prepared, [None])) if batch)
 
     def _prepared(self, batches: Sequence[Batch]) -> Batch:
         """Tell the tables what every process's batch needs, and give this one's."""
@@ -94,11 +104,13 @@ class Trainer:
             return np.concatenate([batch.candidates.numpy()[: len(uses)], own]), np.concatenate([uses, ones])
 
         entities, relations, *shared = self._tables.values()
-        entities.prepare([of_entities(batch) for batch in batches])
+        places = torch.from_numpy(entities.prepare([of_entities(batch) for batch in batches]))
         relations.prepare([once(batch.relations.numpy()) for batch in batches])
         for table in shared:
             table.prepare([once(np.arange(len(table.rows)))])
-        return batches[self._cluster.rank].to(self._device)
+        own = batches[self._cluster.rank]
+        candidates = torch.cat([places[: len(own.uses)], own.candidates[len(own.uses) :]])  # padding is row 0
+        return own._replace(own=places[len(own.uses) :], candidates=candidates).to(self._device)
 
     def arrays(self) -> dict[str, np.ndarray]:
         state = {name: tensor.cpu().numpy() for name, tensor in self._state().items()}

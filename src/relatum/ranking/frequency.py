@@ -9,8 +9,13 @@ class FrequencyScorer:
     def __init__(self, graph: Graph) -> None:
         self.entities, self.directions = len(graph.entities), 2 * len(graph.relations)
         relations, size = graph.facts[:, 1], np.min_scalar_type(len(graph.relations))
-        order, cuts = relations.astype(size).argsort(kind="stable"), np.bincount(relations, minlength=len(graph.relations)).cumsum()
-        self._tallies = [np.unique_counts(graph.facts[facts, side]) for facts in np.split(order, cuts[:-1]) for side in (2, 0)]
+        order, cuts = (
+            relations.astype(size).argsort(kind="stable"),
+            np.bincount(relations, minlength=len(graph.relations)).cumsum(),
+        )
+        self._tallies = [
+            np.unique_counts(graph.facts[facts, side]) for facts in np.split(order, cuts[:-1]) for side in (2, 0)
+        ]
 
     def scores(self, anchors: np.ndarray, directions: np.ndarray) -> np.ndarray:
         distinct, places = np.unique(directions, return_inverse=True)
