@@ -45,6 +45,7 @@ parser.add_argument("--model", default="auto", help="for the sections that train
 parser.add_argument("--embeddings", nargs="+", help="for `models`: which; default: all")
 parser.add_argument("--effort", default="normal", help="likewise")
 parser.add_argument("--models", type=Path, help="a folder in which to keep those models for another run")
+parser.add_argument("--jobs", nargs="+", help="for `sweep`: only those whose names start so")
 parser.add_argument("--goal", type=float, default=0.30, help="the race's validation MRR")
 parser.add_argument("--behind", type=float, default=20, help="stop a peer once it is this many times behind")
 parser.add_argument("--prototype", type=Path, help="for `epoch`: a script whose `train` function is timed too")

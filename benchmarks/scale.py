@@ -51,9 +51,8 @@ def embedding_alone(source, folder):
     del trainer, graph
     options = "--model", "ComplEx", "--epochs", 1
     seconds, peak, out = process(*RELATUM, "train", folder / "large.tsv", "-o", folder / "model", *options, "--json")
-    print(
-        f"\n`train --epochs 1`: {seconds:.0f} s, peak {peak:,.0f} MiB, validation MRR {json.loads(out)['valid']['mrr']:.3f}"
-    )
+    mrr = json.loads(out)["valid"]["mrr"]
+    print(f"\n`train --epochs 1`: {seconds:.0f} s, peak {peak:,.0f} MiB, validation MRR {mrr:.3f}")
 
 
 def run(arguments):

@@ -1,13 +1,17 @@
 import errno
+import json
 import os
 import pickle
 
 import numpy as np
 import pytest
+import saved_models
 from safetensors.numpy import save
 
 import relatum
 from relatum import InputError, RelatumError
+from relatum.embeddings.models import MODELS
+from relatum.store import archive
 
 
 def test_a_saved_model_is_the_same_model(model, model_file, world):
@@ -60,3 +64,21 @@ def test_a_model_never_replaces_another_kind_of_file(model, write):
         with pytest.raises(InputError, match="not a relatum model, so it is left alone"):
             attempt()
     assert data.read_text() == "a\tr\tb\n"
+
+
+def leaves(tree):
+    branches = tree.values() if isinstance(tree, dict) else tree if isinstance(tree, list | tuple) else None
+    return [tree] if branches is None else [leaf for branch in branches for leaf in leaves(branch)]
+
+
+@pytest.mark.parametrize(
+    "path", sorted(saved_models.FOLDER.glob("*/*.relatum")), ids=lambda p: f"{p.parent.name}/{p.stem}"
+)
+def test_a_model_of_every_format_opens_and_answers_as_it_did(path):
+    recorded = json.loads(path.with_name("answers.json").read_text())[path.stem]
+    assert leaves(saved_models.answers(relatum.load(path))) == pytest.approx(leaves(recorded), abs=0.02)
+
+
+def test_the_present_format_has_a_fixture_of_every_kind():
+    kinds = {path.stem for path in (saved_models.FOLDER / f"format-{archive.FORMAT}").glob("*.relatum")}
+    assert kinds == {"auto", "rules", *MODELS, "classes", "number", "tree", "features"}

@@ -129,15 +129,14 @@ def train(
         log.setLevel(logging.ERROR)  # the first process speaks for all
     began = clock.perf_counter()
     trained = relatum.train(
-        partial(read, data, columns, header, delimiter, encoding, schema, drop, also, target), output,
-        target=target, model=model, effort=effort, seed=seed, threads=threads, quiet=quiet, dim=dim, epochs=epochs, batch=batch,
+        partial(read, data, columns, header, delimiter, encoding, schema, drop, also, target), output, target=target,
+        model=model, effort=effort, seed=seed, threads=threads, quiet=quiet, dim=dim, epochs=epochs, batch=batch,
         negatives=negatives, loss=loss, margin=margin, sampling=sampling, filtered=filtered, temperature=temperature,
         optimiser=optimiser, learning_rate=learning_rate, regulariser=regulariser, power=power, strength=strength,
-        dropout=dropout, valid=valid, relations=relations or (), device=device,
-        resume=resume, distributed=distributed, forbid=forbidden, folds=folds,
-        time=False if no_time else time, task=task, hops=hops, on=on,
-        modes=modes, criterion=criterion, min_cases=min_cases, penalty=penalty, aggregates=aggregates,
-        lookahead=lookahead, prune=prune, alpha=alpha, horizon=horizon,
+        dropout=dropout, valid=valid, relations=relations or (), device=device, resume=resume, distributed=distributed,
+        forbid=forbidden, folds=folds, time=False if no_time else time, task=task, hops=hops, on=on, modes=modes,
+        criterion=criterion, min_cases=min_cases, penalty=penalty, aggregates=aggregates, lookahead=lookahead,
+        prune=prune, alpha=alpha, horizon=horizon,
     )  # fmt: skip
     seconds = clock.perf_counter() - began
     if trained is None:
