@@ -191,7 +191,9 @@ def test_dropout_keeps_the_mean_and_changes_with_each_step():
 def test_an_epoch_asks_each_query_once_but_to_fill_a_run(seed, batch, size, negatives, longest):
     random = np.random.default_rng(seed)
     graph, asked = random_graph(random, size, 45, 3), []
-    sampler = sampler_of(graph, longest, batch=batch, negatives=negatives)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("relatum.embeddings.sampling._SHUFFLED_AT_ONCE", 170)
+        sampler = sampler_of(graph, longest, batch=batch, negatives=negatives)
     for each in sampler.epoch(random):
         count, directions = len(each.uses), each.relations.repeat_interleave(sampler.run)
         assert len(each.own) <= min(batch, sampler.most_queries)

@@ -38,7 +38,8 @@ def main() -> None:
             _fail("Interrupted.", 1)
         raise
     finally:
-        gc.freeze()
+        if "triton" not in sys.modules:  # which would report its frozen objects as leaks
+            gc.freeze()
 
 
 class _Printable(logging.Formatter):

@@ -10,7 +10,6 @@ from relatum.data.graph import Graph
 from relatum.embeddings.portable import NEVER
 from relatum.embeddings.sampling import Batch, Sampler
 from relatum.embeddings.settings import Settings
-from relatum.runtime.threads import share
 
 
 class DeviceSampler(Sampler):
@@ -28,14 +27,14 @@ class DeviceSampler(Sampler):
         self._typed = None if self._fits is None else (self._sent(self._fits), self._sent(self._types).long())
 
     def epoch(self, random: np.random.Generator) -> Iterator[Batch]:
-        order = self._sent(self._order(random)).long()
         generator = torch.Generator(self._device if self._device.type == "cuda" else "cpu")
-        generator.manual_seed(int(random.integers(2**62)))
+        generator.manual_seed(int(random.spawn(1)[0].integers(2**62)))
         everyone = torch.arange(self._entities, device=self._device) if self._draws is None else None
-        for step in range(self.steps):
-            size = (self._draws or 0,)
-            draws = torch.randint(self._entities, size, generator=generator, device=self._device)
-            yield self._of_runs(order[share(len(order), step, self.steps)], draws if everyone is None else everyone)
+        for order, steps in self._orders(random):
+            runs = self._sent(order)
+            for some in steps:
+                draws = torch.randint(self._entities, (self._draws or 0,), generator=generator, device=self._device)
+                yield self._of_runs(runs[some], draws if everyone is None else everyone)
 
     def barred(self, batch: Batch, shard: slice, part: int = 0) -> Tensor:
         if self._known is None and self._typed is None:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,7 @@ from relatum.runtime.threads import share
 
 ALIGNMENT = 32  # candidates are padded to a multiple of this, since each new shape of product is compiled afresh
 _AHEAD = 32  # batches made in one go, since a step pushes the sampler out of the caches
+_SHUFFLED_AT_ONCE = 1 << 21  # queries
 _SPARSE = 5  # facts for each entity
 _LEAST_RUNS = 16  # in a batch
 
@@ -65,7 +67,11 @@ class Sampler:
         runs = int(self._runs.sum()) * (1 if settings.sampling == "bernoulli" else 2)
         if runs < processes:
             raise InputError(f"{len(graph)} facts are too few to share among {processes} processes. Use fewer.")
-        self.steps = min(-(-runs // (processes * (settings.batch // self.run))), runs // processes) * processes
+        self._is_sparse = len(graph) < _SPARSE * entities
+        self._is_plain = self.run == 1 and not self._is_sparse and settings.sampling != "bernoulli"
+        self._rounds = -(-runs // _SHUFFLED_AT_ONCE) if self._is_plain else 1
+        unit = processes * self._rounds
+        self.steps = min(-(-runs // (unit * (settings.batch // self.run))), runs // unit) * unit
         self.most_queries = -(-runs // self.steps) * self.run
         distinct = min(entities, settings.negatives + self.most_queries * (not self.apart)) + self.apart
         self.most_candidates = -(-distinct // ALIGNMENT) * ALIGNMENT
@@ -79,10 +85,9 @@ class Sampler:
             self._fits[2 * relations, self._types[tails]] = self._fits[2 * relations + 1, self._types[heads]] = True
 
     def epoch(self, random: np.random.Generator) -> Iterator[Batch]:
-        order = self._order(random)
-        for first in range(0, self.steps, _AHEAD):
-            steps = range(first, min(first + _AHEAD, self.steps))
-            yield from [self._batch(order[share(len(order), step, self.steps)], random) for step in steps]
+        runs = (order[some] for order, steps in self._orders(random) for some in steps)
+        while batches := [self._batch(some, random) for some in islice(runs, _AHEAD)]:
+            yield from batches
 
     def barred(self, batch: Batch, shard: slice, part: int = 0) -> Tensor:
         """Mark the candidates that are no negatives for these queries. With nothing to mark, there are no rows."""
@@ -103,17 +108,22 @@ class Sampler:
     def _spans(self) -> np.ndarray:
         return np.stack(self._graph.answers.spans(*self._graph.queries().T[:2]), 1)
 
-    def _order(self, random: np.random.Generator) -> np.ndarray:
-        """Give an epoch's runs of queries."""
-        facts, is_sparse = len(self._graph), len(self._graph) < _SPARSE * len(self._places)
-        if self.run == 1 and not is_sparse and self._sampling != "bernoulli":  # as below, in a sixth of the memory
-            random.shuffle(order := np.arange(2 * facts, dtype=np.min_scalar_type(-2 * facts)))
-            return order[:, None]
+    def _orders(self, random: np.random.Generator) -> Iterator[tuple[np.ndarray, list[slice]]]:
+        """Give an epoch's runs of queries, and each step's share. A large graph's come in rounds, to save memory."""
+        steps = self.steps // self._rounds
+        for first in random.permutation(self._rounds):
+            if self._is_plain:
+                random.shuffle(queries := np.arange(first, 2 * len(self._graph), self._rounds))
+            order = queries[:, None] if self._is_plain else self._shuffled_runs(random)
+            yield order, [share(len(order), step, steps) for step in range(steps)]
+
+    def _shuffled_runs(self, random: np.random.Generator) -> np.ndarray:
+        facts = len(self._graph)
         runs = self._fact_runs(random)
         if self._sampling == "bernoulli":
             heads = random.random(len(runs)) < self._head_chances()[self._graph.facts[runs[:, 0], 1]]
             return np.asarray((runs + facts * heads[:, None])[random.permutation(len(runs))])
-        if is_sparse:
+        if self._is_sparse:
             return np.asarray(runs[random.permutation(len(runs)), None] + [[0], [facts]]).reshape(-1, self.run)
         return np.concatenate([runs, runs + facts])[random.permutation(2 * len(runs))]
 
@@ -150,10 +160,10 @@ class Sampler:
         return np.asarray(-np.log(np.maximum(1 - missed, 1e-30)), np.float32)
 
     def _batch(self, runs: np.ndarray, random: np.random.Generator) -> Batch:
-        entities, runs = len(self._places), runs.astype(np.int64)
+        entities = len(self._places)
         draws = np.arange(entities) if self._draws is None else random.integers(entities, size=self._draws)
         arrays = _assemble(self._graph.facts, runs, draws, self._offsets, self._places, self.apart)
-        return Batch(*map(torch.from_numpy, (*arrays, runs.ravel(), draws, arrays[3])))
+        return Batch(*map(torch.from_numpy, (*arrays, runs.flatten(), draws, arrays[3])))
 
 
 @jit()

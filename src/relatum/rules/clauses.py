@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 import polars as pl
@@ -93,6 +94,7 @@ class Clause(NamedTuple):
         )
 
 
+@lru_cache(1 << 16)
 def _written(name: str) -> str:
     return name if _SAFE.fullmatch(name) and not _VARIABLE.fullmatch(name) else json.dumps(name, ensure_ascii=False)
 
