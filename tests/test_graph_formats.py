@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 import relatum
 from relatum import InputError
 from relatum.formats import delimited, text
+from relatum.formats.graphs import rdf_syntax
 
 EX = "http://example.org/"
 TURTLE = """@prefix : <http://example.org/> .
@@ -487,3 +488,20 @@ def test_a_connection_string_that_is_no_url_is_not_echoed(text):
     with pytest.raises(InputError, match="postgresql://") as error:
         relatum.read(text)
     assert "hunter2" not in str(error.value)
+
+
+iris = st.from_regex(r"<http://[a.-]{1,3}(/[a/:?#@%1F ]{0,4})?>", fullmatch=True)
+terms = iris | st.from_regex(r'_:[a1]{1,2}|"([ aé.<\t]|\\["\\ntq]){0,4}"(@en|@EN|\^\^<http://a/b>)?', fullmatch=True)
+
+
+@settings(max_examples=150)
+@given(st.lists(st.tuples(iris, iris, terms), min_size=1, max_size=2))
+def test_n_triples_that_skip_the_parser_read_as_if_they_had_not(write, statements):
+    def read(content):
+        try:
+            return [rows.rows() for rows in rdf_syntax.read_terms(write(content, "plain.nt"), None)[:2]]
+        except InputError:
+            return None
+
+    lines = "".join(" ".join(statement) + " .\n" for statement in statements)
+    assert read(lines) == read(lines + "# not plain\n")

@@ -4,6 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,13 @@ OWN_BASE = "urn:relatum:/"  # of relative IRIs, and of the names that relatum wr
 _AT_ONCE = 50_000
 _WITHOUT_GRAPH = r'^("(?:[^"\\]|\\.)*"\S*|<<.*>>|\S+)'
 _MOST_ENTITY_TEXT = 1024
+# Most dumps are written just as the parser would restate them. This matches only such lines, and not all of those.
+_PART = r"(?:[-A-Za-z0-9._~!$&'()*+,;=:@/?]|%[0-9A-Fa-f]{2})*"
+_IRI = rf"<[a-z]+://[-A-Za-z0-9.]+(?:/{_PART})?(?:#{_PART})?>"
+_RESOURCE = rf"(?:{_IRI}|_:[A-Za-z0-9]+)"
+_LITERAL = rf'"(?:[^"\\\x00-\x1f\x7f\x{{fffe}}\x{{ffff}}]|\\["\\n])*"(?:@[a-z]{{2,3}}|\^\^{_IRI})?'
+_PLAIN_LINES = rf"\A(?:{_RESOURCE} {_IRI} (?:{_RESOURCE}|{_LITERAL}) \.\n)*\z"
+Terms = tuple[pl.DataFrame, pl.DataFrame]
 
 
 def is_rdf(path: Path) -> bool:
@@ -33,27 +41,42 @@ def read_terms(path: Path, encoding: str | None) -> tuple[pl.DataFrame, pl.DataF
     """Give the statements between resources, those with a literal, and the syntax. Terms are as N-Triples has them."""
     import pyoxigraph
 
-    texts = _checked(path, (text for _, text in text_pieces(path, encoding or _declared_encoding(path))))
-    if SYNTAXES[suffix_of(path)] == "RDF_XML":
-        texts = _checked_xml(path, texts)
-    stream = io.BufferedReader(_Stream(texts), 1 << 16)
-    syntax = getattr(pyoxigraph.RdfFormat, SYNTAXES[suffix_of(path)])
-    if suffix_of(path) == ".owl" and not re.match(rb"\s*<[?!]|\s*<[\w:]+\s", stream.peek(1)):
-        syntax = pyoxigraph.RdfFormat.TURTLE  # ontologies are saved under that suffix in either
-    quads = pyoxigraph.parse(stream, syntax, base_iri=OWN_BASE, lenient=False)
-    blocks = iter(lambda: pyoxigraph.serialize(islice(quads, _AT_ONCE), format=pyoxigraph.RdfFormat.N_QUADS), b"")
-    try:
-        found = streamed(lambda block: _terms(block, syntax.supports_datasets), blocks, pl.thread_pool_size())
-    except SyntaxError as error:
-        line = f":{error.lineno}" if error.lineno else ""
-        raise InputError(
-            f"{path}{line}: this is not valid {syntax.name}: {error.msg}\nCorrect it, or export it again."
-        ) from None
-    links, literals = map(pl.concat, zip(*found or [_terms(b"", False)], strict=True))
+    pieces = text_pieces(path, encoding or _declared_encoding(path))
+    syntax, threads = getattr(pyoxigraph.RdfFormat, SYNTAXES[suffix_of(path)]), pl.thread_pool_size()
+
+    def of_lines(piece: tuple[int, bytes]) -> Terms:
+        line, text = piece
+        if not pl.Series([text]).cast(pl.String).str.contains(_PLAIN_LINES).item():
+            text = b"".join(_restated(path, b"".join(_checked(path, [text])), syntax, line))
+        return _terms(text, has_graphs=False)
+
+    if syntax == pyoxigraph.RdfFormat.N_TRIPLES:
+        found = streamed(of_lines, pieces, threads)
+    else:
+        texts = _checked(path, (text for _, text in pieces))
+        stream = io.BufferedReader(_Stream(_checked_xml(path, texts) if syntax.name == "RDF/XML" else texts), 1 << 16)
+        if suffix_of(path) == ".owl" and not re.match(rb"\s*<[?!]|\s*<[\w:]+\s", stream.peek(1)):
+            syntax = pyoxigraph.RdfFormat.TURTLE  # ontologies are saved under that suffix in either
+        found = streamed(partial(_terms, has_graphs=syntax.supports_datasets), _restated(path, stream, syntax), threads)
+    links, literals = map(pl.concat, zip(*found or [_terms(b"", has_graphs=False)], strict=True))
     return links, literals, syntax.name
 
 
-def _terms(block: Any, has_graphs: bool) -> tuple[pl.DataFrame, pl.DataFrame]:
+def _restated(path: Path, source: Any, syntax: Any, first_line: int = 1) -> Iterator[Any]:
+    import pyoxigraph
+
+    quads = pyoxigraph.parse(source, syntax, base_iri=OWN_BASE)
+    try:
+        while block := pyoxigraph.serialize(islice(quads, _AT_ONCE), format=pyoxigraph.RdfFormat.N_QUADS):
+            yield block
+    except SyntaxError as error:
+        line = f":{first_line + error.lineno - 1}" if error.lineno else ""
+        raise InputError(
+            f"{path}{line}: this is not valid {syntax.name}: {error.msg}\nCorrect it, or export it again."
+        ) from None
+
+
+def _terms(block: Any, has_graphs: bool) -> Terms:
     lines = pl.read_csv(
         block, has_header=False, separator="\n", quote_char=None, schema={"line": pl.String}, raise_if_empty=False
     )
