@@ -68,7 +68,7 @@ def test_a_job_that_cannot_fit_is_refused_before_it_starts(cli, earlier, monkeyp
             (["--batch", 65_536, "--sampling", "all", "--threads", 999], "Lower --batch"),
         ):
             outcome = cli(*TRAIN, earlier, *options)
-            assert (outcome.status, "GiB of memory" in outcome.err, remedy in outcome.err) == (2, True, True), (
+            assert (outcome.status, "iB of memory" in outcome.err, remedy in outcome.err) == (2, True, True), (
                 outcome.err
             )
     monkeypatch.setattr(resources.shutil, "disk_usage", lambda path: SimpleNamespace(free=1000))

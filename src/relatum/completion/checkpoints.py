@@ -28,6 +28,7 @@ class Checkpoints:
     def __init__(self, path: Path, identity: dict[str, Any], cluster: Cluster) -> None:
         """`identity` names everything that the result depends on, apart from the state that is saved."""
         archive.check_replaceable(path)
+        path.parent.mkdir(parents=True, exist_ok=True)  # snapshots go there too, on every machine
         self.path, self._identity, self._cluster, self._due = path, identity, cluster, 0.0
 
     def start_again(self) -> None:

@@ -1,4 +1,4 @@
-"""What a training run will need, worked out before it starts. docs/scale.md compares this with measurements."""
+"""What a training run will need, worked out before it starts."""
 
 import shutil
 import tempfile
@@ -21,7 +21,7 @@ from relatum.runtime.progress import log
 
 _GIB = 1 << 30
 _TRAINING_A_FACT, _JUDGING_A_FACT, _MINING_A_FACT, _JUDGING_AN_ENTITY = 16, 90, 250, 150  # bytes
-_AN_EXAMPLE = 250  # bytes for each candidate of each held-out fact's queries
+_AN_EXAMPLE = 400  # bytes for each candidate of each held-out fact's queries
 _WORTH_TELLING = 2 * _GIB
 
 
@@ -68,7 +68,7 @@ def check_room(need: Need, settings: Settings | None, device: torch.device, shar
     if wanted > (room := shutil.disk_usage(place).free):
         raise _refusal(f"disk space in {place}", wanted, room, "Free some, write the model elsewhere, or lower --dim.")
     if held + most > _WORTH_TELLING:
-        log.info(f"This will need about {(held + most) / _GIB:.1f} GiB of memory, and {wanted / _GIB:.1f} GiB of disk.")
+        log.info(f"This will need about {_told(held + most)} of memory, and {_told(wanted)} of disk.")
 
 
 def _remedy(need: Need, settings: Settings | None, share: float) -> str:
@@ -80,9 +80,11 @@ def _remedy(need: Need, settings: Settings | None, share: float) -> str:
 
 
 def _refusal(what: str, wanted: int, room: int, remedy: str) -> InputError:
-    return InputError(
-        f"This needs about {wanted / _GIB:,.2f} GiB of {what}, and {room / _GIB:,.2f} GiB are to be had. {remedy}"
-    )
+    return InputError(f"This needs about {_told(wanted)} of {what}, and {_told(room)} are to be had. {remedy}")
+
+
+def _told(size: int) -> str:
+    return f"{size / _GIB:,.1f} GiB" if size >= _GIB else f"{size >> 20} MiB"
 
 
 def _size(weights: Weights) -> int:
