@@ -27,7 +27,7 @@ def run_demo(seed: int, threads: int | None, quiet: bool) -> Demo:
 
     # The examples are chosen for being familiar, before it is known how well they go.
     hidden = data.graph("test")
-    degrees = np.bincount(data.graph().facts[:, ::2].ravel())
+    degrees = data.graph().degrees()
     familiar = hidden.named(hidden.facts[np.argsort(-degrees[hidden.facts[:, ::2]].min(axis=1), kind="stable")])
     chosen = familiar.group_by("relation", maintain_order=True).head(_EXAMPLES_EACH).rename({"tail": "hidden"})
     answers = model.predict(queries=chosen.select("head", "relation"), top=len(hidden.entities), threads=threads)

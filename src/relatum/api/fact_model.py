@@ -58,7 +58,7 @@ class FactModel:
     @property
     def facts(self) -> int:
         """How many facts it learned from."""
-        return len(self._predictor.without_attributes(self._predictor.learned))
+        return len(self._predictor.learned_facts)
 
     @property
     def valid(self) -> Evaluation | None:
@@ -182,7 +182,7 @@ class FactModel:
         if self._predictor.embedded is None:
             raise InputError("A model of rules has no vectors. Train with --model auto, or with an embedding model.")
         graph, embedding = (
-            self._predictor.without_attributes(self._predictor.learned),
+            self._predictor.learned_facts,
             self._predictor.embedded.embedding,
         )
         if choose("--of", of, ("entities", "relations")) == "entities":

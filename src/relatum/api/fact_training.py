@@ -65,7 +65,7 @@ def train_fact_model(
         )  # fmt: skip
         embedded, trained = run.fit(resume=resume) if run else None, None
         if cluster.rank == 0:
-            asked = len(material.train.relations) - len(material.types.attributes.codings)
+            asked = material.types.asked(material.train)
             reranking = Reranking(plan, forbidden, asked, seed, threads * (sharers() if distributed else 1), quiet)
             trained = FactModel(train_predictor(kind, material, run, embedded, reranking))
             if trained.interrupted:

@@ -15,7 +15,7 @@ from relatum.embeddings.tiles import Tiles
 from relatum.ranking.frequency import FrequencyScorer
 from relatum.ranking.metrics import Metrics
 from relatum.ranking.ranks import filtered_ranks
-from relatum.ranking.scorer import NotANumberError, Scorer
+from relatum.ranking.scorer import Scorer
 from relatum.rules.pairs import leakage
 from relatum.runtime.errors import InputError
 from relatum.runtime.progress import progress
@@ -78,8 +78,6 @@ def ranker_of(scorer: Scorer, threads: int, device: torch.device = CPU) -> Ranke
             )
         if not seen.all():
             ranks[:, ~seen] = filtered_ranks(scorer, held_out.where(~seen), known, threads, advance)
-        if np.isnan(ranks).any():
-            raise NotANumberError
         return ranks
 
     return rank

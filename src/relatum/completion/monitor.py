@@ -9,7 +9,6 @@ from relatum.embeddings.hardware import serial_torch
 from relatum.embeddings.penalty import steered
 from relatum.embeddings.settings import Settings
 from relatum.embeddings.tiles import Tiles
-from relatum.ranking.scorer import NotANumberError
 
 _FEWEST_RANKED, _MOST_RANKED = 500, 2_500  # facts
 _LEAST_GUIDING, _MOST_GUIDING = 100, 1_500  # queries that steer the penalty
@@ -39,10 +38,7 @@ class Monitor:
 
     def reciprocal_ranks(self, tiles: Tiles) -> np.ndarray:
         with serial_torch():
-            ranks = tiles.ranks(self._queries, self._known)
-        if np.isnan(ranks).any():
-            raise NotANumberError
-        return np.asarray(1 / ranks)
+            return np.asarray(1 / tiles.ranks(self._queries, self._known))
 
     def next_strength(self, strength: float, tiles: Tiles, done: int) -> float:
         aim, epochs = self._settings.aim, self._settings.epochs

@@ -58,8 +58,13 @@ class Predictor:
         """Those of the known facts that are no attribute's value."""
         return self.without_attributes(self.known)
 
+    @cached_property
+    def learned_facts(self) -> Graph:
+        """Likewise, of those that it learned from."""
+        return self.without_attributes(self.learned)
+
     def without_attributes(self, graph: Graph) -> Graph:
-        asked = len(graph.relations) - len(self.types.attributes.codings)
+        asked = self.types.asked(graph)
         if asked == len(graph.relations):
             return graph
         return Graph(graph.entities, graph.relations.take(np.arange(asked)), graph.facts[graph.facts[:, 1] < asked])

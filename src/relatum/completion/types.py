@@ -42,6 +42,10 @@ class Types:
         """Mark the entities that are no attribute's value. None means all."""
         return self.codes != VALUE if self.attributes.codings else None
 
+    def asked(self, graph: Graph) -> int:
+        """Count the relations that hold facts, as opposed to attributes."""
+        return len(graph.relations) - len(self.attributes.codings)
+
     def plain(self) -> dict[str, Any]:
         tables = self.tables and plain_database(self.tables)
         return {"names": self.names, "codes": self.codes, "tables": tables, "attributes": vars(self.attributes)}

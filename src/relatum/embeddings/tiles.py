@@ -10,6 +10,7 @@ from torch import Tensor
 from relatum.data.graph import Answers
 from relatum.embeddings.cluster import ALONE, Cluster
 from relatum.embeddings.embedding import Embedding
+from relatum.ranking.scorer import NotANumberError
 from relatum.runtime.threads import mapped
 
 _TILES = {"cpu": (256, 2_048)}  # queries and entities, whose scores then stay in the cache
@@ -28,7 +29,7 @@ class Tiles:
     def ranks(
         self, queries: np.ndarray, known: Answers, advance: Callable[[int], None] = lambda count: None
     ) -> np.ndarray:
-        """Give each answer's rank among the entities that `known` does not list for its query; NaN if a score is."""
+        """Give each answer's rank among the entities that `known` does not list for its query."""
         rank, size = self.cluster.rank, self.cluster.size
 
         def ahead(some: np.ndarray, tiles: Iterator[tuple[int, Tensor]]) -> Tensor:
@@ -46,7 +47,10 @@ class Tiles:
             advance(len(some))
             return counts
 
-        return np.asarray(1 + self._summed(queries, ahead))
+        ranks = 1 + self._summed(queries, ahead)
+        if np.isnan(ranks).any():
+            raise NotANumberError
+        return np.asarray(ranks)
 
     def moments(self, queries: np.ndarray, factor: float) -> tuple[np.ndarray, np.ndarray]:
         """Give the mean and the variance of an entity's lead over the answer, under the softmax of factor x scores."""

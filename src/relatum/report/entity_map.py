@@ -31,7 +31,7 @@ class EntityMap(NamedTuple):
 
 def entity_map(graph: Graph, vectors: np.ndarray, types: Types, seed: int) -> EntityMap | None:
     """Give None if there are too few entities that differ."""
-    degrees = np.bincount(graph.facts[:, ::2].ravel(), minlength=len(graph.entities))
+    degrees = graph.degrees()
     by_degree = np.argsort(-degrees, kind="stable")[: np.count_nonzero(degrees)]
     others = np.random.default_rng(seed).permutation(np.arange(_HUBS, len(by_degree)))[: _MOST - _HUBS]
     chosen = np.r_[by_degree[:_HUBS], by_degree[np.sort(others)]]

@@ -45,7 +45,7 @@ def facts_page(
         "map": lambda: (
             embedded
             and entity_map(
-                predictor.without_attributes(predictor.learned),
+                predictor.learned_facts,
                 embedded.embedding.entity_rows.numpy(),
                 predictor.types,
                 predictor.seed,
@@ -78,11 +78,11 @@ def _confirmed(proposals: Proposals, held: Graph) -> list[bool]:
 
 def _relations(predictor: Predictor) -> list[dict[str, Any]]:
     """Describe the largest relations, each with the fact whose ends are both well connected as its example."""
-    graph = predictor.without_attributes(predictor.learned)
+    graph = predictor.learned_facts
     count = len(graph.relations)
     facts, sizes = graph.facts, np.bincount(graph.facts[:, 1], minlength=count)
     ends = np.bincount(graph.answers.keys % (2 * count), minlength=2 * count).reshape(-1, 2).tolist()
-    fame = np.bincount(facts[:, ::2].ravel())[facts[:, ::2]].min(axis=1)
+    fame = graph.degrees()[facts[:, ::2]].min(axis=1)
     order = np.lexsort((-fame, facts[:, 1], -sizes[facts[:, 1]]))
     examples = facts[order[run_starts(facts[order, 1])[:_MOST_RELATIONS]]]
     return [
@@ -92,7 +92,7 @@ def _relations(predictor: Predictor) -> list[dict[str, Any]]:
 
 
 def _patterns(predictor: Predictor, held: Graph, threads: int) -> dict[str, Any]:
-    learned, held = predictor.without_attributes(predictor.learned), held.compact()
+    learned, held = predictor.learned_facts, held.compact()
     everything = learned.union(held)
     train, held = (graph.coded_as(everything.entities, everything.relations) for graph in (learned, held))
     found = survey(train, held.where(~train.contains(held.facts)), everything, None, CONFIDENT, 0, threads, quiet=True)

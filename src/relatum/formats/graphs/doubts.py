@@ -20,7 +20,7 @@ def check_first_rows(graph: Graph, files: Sequence[tuple[pl.DataFrame, Source]],
     Warn if only its relation is such a stranger.
     """
     heads, kinds, tails = graph.facts.T
-    degrees = np.bincount(graph.facts[:, ::2].ravel())
+    degrees = graph.degrees()
     rare = np.bincount(kinds)[kinds] == 1
     alone = rare & (degrees[heads] == 1) & (degrees[tails] == 1)
     for triples, source in files:
